@@ -1,4 +1,4 @@
-"""Sets up the development environment, and runs things in it. It needs only Python 3.11+.
+"""Sets up the development environment, and runs things in it. It needs only Python 3.14+.
 
 python dev.py demo            run the demo; any other headrace command works too
 python dev.py test [OPTIONS]  run the tests; options go to pytest
@@ -56,8 +56,8 @@ def lint() -> None:
 
 
 def lock() -> None:
-    pin = ["pip", "compile", "pyproject.toml", "--universal", "--python-version", "3.11"]
-    pin += ["--quiet", "--no-header", "--no-annotate"]
+    pin = ["pip", "compile", "pyproject.toml", "--universal", "--python-version", "3.14"]
+    pin += ["--upgrade", "--quiet", "--no-header", "--no-annotate"]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     # Every connector's extra, as a deployed factory may use any.
     pin += (f"--extra={name}" for name in project["optional-dependencies"] if name != "dev")
@@ -73,6 +73,8 @@ def main(task: str = "", *arguments: str) -> None:
         "docs": lambda: call("python", "docs/supported.py"),
         "bench": lambda: call("python", "-m", "benchmarks", *arguments),
     }
+    if sys.version_info < (3, 14):
+        sys.exit(f"Headrace needs Python 3.14 or later, and this is {sys.version.split()[0]}.")
     if not task:
         sys.exit(__doc__)
     install("dev" if task in tasks else "run")

@@ -93,7 +93,7 @@ def failure_output(failure: Failure) -> JsonObject:
 
 
 @contextmanager
-def _job(settings: Settings, call: Call) -> Iterator[tuple["Job", Log]]:
+def _job(settings: Settings, call: Call) -> Iterator[tuple[Job, Log]]:
     from headrace.copying.job import Job
 
     source = call.use(settings.inputs[0], settings.source, call.where / "source")
@@ -103,7 +103,7 @@ def _job(settings: Settings, call: Call) -> Iterator[tuple["Job", Log]]:
         yield Job(settings, source, sink, log, call.where), log
 
 
-def _output(settings: Settings, state: "State") -> JsonObject:
+def _output(settings: Settings, state: State) -> JsonObject:
     tally, elapsed = state.tally, max(0, (datetime.now(UTC) - state.start).total_seconds())
     output: JsonObject = {"dataRead": 0, "dataWritten": 0} | tally.counters
     output.pop("dataToRead", None)

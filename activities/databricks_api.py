@@ -37,7 +37,7 @@ class Run(msgspec.Struct):
     start_time: int = 0
     end_time: int = 0
     attempt_number: int = 0
-    tasks: list["Run"] = []
+    tasks: list[Run] = []
 
 
 class NotebookOutput(msgspec.Struct):
@@ -53,7 +53,7 @@ class TaskOutput(msgspec.Struct):
 class DatabricksRun:
     noun = "Databricks run"
 
-    def __init__(self, settings: "RunSettings", call: Call) -> None:
+    def __init__(self, settings: RunSettings, call: Call) -> None:
         self._settings = settings
         self._link = link = call.link(settings.linked_service_name)
         url = link.resolved(Databricks).url() if link.is_real else link.shown(Databricks).url()

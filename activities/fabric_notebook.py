@@ -31,7 +31,7 @@ class Settings(JobSettings):
     workspace_id: str = ""
     parameters: dict[str, NotebookParameter] = field(default_factory=dict)
 
-    def job(self, call: Call) -> "_NotebookRun":
+    def job(self, call: Call) -> _NotebookRun:
         return _NotebookRun(self, call)
 
 

@@ -62,7 +62,7 @@ def run(settings: Settings, call: Call) -> JsonObject:
     return {} if settings.first_row_only else {"count": len(rows), "value": rows}
 
 
-def _shaped(parts: Iterable["Part"], use: "Use") -> Generator["Part", None, None]:
+def _shaped(parts: Iterable[Part], use: Use) -> Generator[Part]:
     if typed_structure(use.dataset):
         from headrace.copying.planning import Target
         from headrace.copying.translating import Translation
@@ -74,7 +74,7 @@ def _shaped(parts: Iterable["Part"], use: "Use") -> Generator["Part", None, None
     return (with_additions(part, additions) for part in parts)
 
 
-def _batches(parts: Iterable["Part"], rows: int) -> Iterator["pa.RecordBatch"]:
+def _batches(parts: Iterable[Part], rows: int) -> Iterator[pa.RecordBatch]:
     from headrace.rows.names import require_distinct
 
     for part in parts:

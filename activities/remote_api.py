@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 import msgspec
 
@@ -13,7 +12,6 @@ from headrace.errors import HeadraceError
 from headrace.runs.calls import OUTPUT_LIMIT, Call
 from headrace.values import JsonObject, json_or_text, member
 
-T = TypeVar("T")
 _REFUSED = "3200"
 
 
@@ -28,7 +26,7 @@ class Unavailable(HeadraceError):
 
 
 @dataclass(frozen=True)
-class Answer(Generic[T]):
+class Answer[T]:
     body: T
     headers: dict[str, str]
 
@@ -50,12 +48,12 @@ class Api:
     def goes_out(self, request: Request) -> bool:
         return self.call.runtime.web.goes_out(request)
 
-    def get(self, path: str, shape: type[T]) -> T:
+    def get[T](self, path: str, shape: type[T]) -> T:
         answer = self.send(self.request("GET", path), shape)
         assert answer is not None, "the outbox keeps no GET"
         return answer.body
 
-    def send_once(self, request: Request, shape: type[T]) -> Answer[T] | None:
+    def send_once[T](self, request: Request, shape: type[T]) -> Answer[T] | None:
         """For a request that would start a second job if it were repeated."""
         self.call.attempt.point_of_no_return()
         try:
@@ -63,7 +61,7 @@ class Api:
         except Unavailable as error:
             raise HeadraceError(str(error), code=_REFUSED) from None
 
-    def send(self, request: Request, shape: type[T]) -> Answer[T] | None:
+    def send[T](self, request: Request, shape: type[T]) -> Answer[T] | None:
         """None if the sandbox kept the request."""
         # A stop mustn't lose the id of a job just begun, or keep it from being cancelled.
         call = replace(self.call, attempt=Attempt()) if self.goes_out(request) else self.call

@@ -91,7 +91,7 @@ class _Output:
         self.parameters |= results.output_parameters
         self.messages += results.messages
 
-    def _objects(self, batch: "pa.RecordBatch") -> list[JsonObject]:
+    def _objects(self, batch: pa.RecordBatch) -> list[JsonObject]:
         from headrace.rows.json_rows import ENCODER, to_objects
         from headrace.rows.names import require_distinct
 

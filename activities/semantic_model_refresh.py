@@ -30,7 +30,7 @@ class Settings(JobSettings):
     objects: list[dict[str, str]] = field(default_factory=list)
     wait_on_completion: bool = True
 
-    def job(self, call: Call) -> "_Refresh":
+    def job(self, call: Call) -> _Refresh:
         return _Refresh(self, call)
 
 

@@ -52,7 +52,7 @@ class Settings(JobSettings):
     configuration_type: Literal["Default", "Customized"] = "Default"
     spark_config: dict[str, Json] = field(default_factory=dict)
 
-    def job(self, call: Call) -> "_NotebookRun":
+    def job(self, call: Call) -> _NotebookRun:
         return _NotebookRun(self, call)
 
     def body(self) -> JsonObject:

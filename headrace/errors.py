@@ -28,7 +28,7 @@ class Where:
     file: str
     path: str = "$"
 
-    def __truediv__(self, key: str | int) -> "Where":
+    def __truediv__(self, key: str | int) -> Where:
         step = f"[{key}]" if isinstance(key, int) else f".{key}"
         return Where(self.file, self.path + step)
 

@@ -1,10 +1,10 @@
 """JSON values, and ADF's habit of matching names without regard to case."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
-Json: TypeAlias = Any
-JsonObject: TypeAlias = dict[str, Any]
+Json = Any
+JsonObject = dict[str, Any]
 SECURE_TYPES = ("securestring", "secureobject")
 MAX_DEPTH = 128
 
@@ -40,5 +40,5 @@ def json_or_text(text: str) -> Json:
 
     try:
         return msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return text

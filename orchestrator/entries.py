@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Generator
 from datetime import timedelta
-from typing import Any, TypeAlias
+from typing import Any
 
 from durabletask.task import OrchestrationContext, Task, TaskFailedError
 
@@ -26,7 +26,7 @@ from .recovery import read_earlier
 from .until import Rounds
 from .variables import Variables
 
-Orchestration: TypeAlias = Generator[Task[Any], Any, Payload]
+type Orchestration = Generator[Task[Any], Any, Payload]
 _LONGEST_QUEUE_POLL = 300
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from durabletask.task import OrchestrationContext, RetryPolicy, Task, when_any
@@ -17,7 +17,6 @@ from headrace.runs.records import ActivityRun
 
 from .flows import Flow, result_of
 
-T = TypeVar("T")
 # Bookkeeping is idempotent, so it may be retried whatever went wrong.
 _BOOKKEEPING_RETRIES = RetryPolicy(
     first_retry_interval=timedelta(seconds=1), max_number_of_attempts=4, backoff_coefficient=2
@@ -54,7 +53,7 @@ class Execution:
         self._sequence += 1
         return self._sequence
 
-    def drive(self, flow: Flow[T]) -> Generator[Task[Any], Any, Payload]:
+    def drive[T](self, flow: Flow[T]) -> Generator[Task[Any], Any, Payload]:
         """Run `flow` as the orchestration, saving records whenever it has to wait."""
         while True:
             try:
@@ -81,7 +80,7 @@ class Execution:
         while self._saving:
             yield from result_of(self._saving.pop())
 
-    def ask(self, function: str, message: object, answer: type[T]) -> Flow[T]:
+    def ask[T](self, function: str, message: object, answer: type[T]) -> Flow[T]:
         return unpack((yield from result_of(self._bookkeeping(function, message))), answer)
 
     def sleep(self, seconds: float, *or_until: Task[Any]) -> Flow[None]:
@@ -94,7 +93,7 @@ class Execution:
         while not any(t.is_complete for t in (task, *also)) and self.now() < deadline:
             yield (task, self._alarm_by(deadline), *also)
 
-    def delegate(
+    def delegate[T](
         self,
         orchestrator: str,
         message: object,

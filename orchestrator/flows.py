@@ -6,22 +6,20 @@ them is complete.
 
 from collections import deque
 from collections.abc import Generator, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 from durabletask.task import Task
 
-K = TypeVar("K")
-T = TypeVar("T")
-Flow: TypeAlias = Generator[Sequence[Task[Any]], None, T]
+type Flow[T] = Generator[Sequence[Task[Any]], None, T]
 
 
-def result_of(task: Task[T]) -> Flow[T]:
+def result_of[T](task: Task[T]) -> Flow[T]:
     if not task.is_complete:
         yield (task,)
     return task.get_result()
 
 
-class Branches(Generic[K, T]):
+class Branches[K, T]:
     """Flows that run side by side."""
 
     def __init__(self) -> None:

@@ -44,7 +44,7 @@ class Position(Message, kw_only=True, frozen=True):
     iteration: tuple[int, ...] = ()
     item_digest: int = 0
 
-    def inside(self, loop: Activity, index: int, item_digest: int = 0) -> "Position":
+    def inside(self, loop: Activity, index: int, item_digest: int = 0) -> Position:
         return Position(
             scope=iteration_scope(self.scope, loop.name, index),
             iteration=(*self.iteration, index),
@@ -55,7 +55,7 @@ class Position(Message, kw_only=True, frozen=True):
 @dataclass
 class Frame(Scope):
     execution: Execution
-    perform: Callable[[Activity, "Frame", "Earlier | None"], Flow[Result]]
+    perform: Callable[[Activity, Frame, Earlier | None], Flow[Result]]
     """Runs one activity. Held here because containers and activities call each other."""
     variables: Variables
     results: ChainMap[str, Result]
@@ -64,7 +64,7 @@ class Frame(Scope):
     item: Item | None = None
     container: str | None = None
 
-    def with_item(self, value: Json, secure: bool) -> "Frame":
+    def with_item(self, value: Json, secure: bool) -> Frame:
         return replace(self, item=Item(value=value, secure=secure))
 
     def now(self) -> datetime:

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Collection
-from typing import TypeVar
 
 from headrace.definitions.control import Policy
 from headrace.definitions.model import Activity
@@ -18,7 +17,6 @@ from .frame import Frame, Result
 from .recovery import Earlier
 from .secrecy import masked, secure_sources
 
-S = TypeVar("S", bound=Shape)
 _DEFAULT_POLICY = Policy()
 _WITHHELD = "An expression failed. The cause is withheld, as the activity reads a secure value."
 
@@ -78,7 +76,7 @@ class Step:
         )
         return {**written, **evaluated}
 
-    def settings(self, shape: type[S], later: Collection[str] = ()) -> S:
+    def settings[S: Shape](self, shape: type[S], later: Collection[str] = ()) -> S:
         return read(shape, self.properties(later), self.activity.properties_where)
 
     def show_input(self, shown: Json) -> None:

@@ -26,14 +26,14 @@ class Variables:
         self._unshared: set[str] = set()  # Arrays that nothing else refers to grow in place.
 
     @classmethod
-    def declared(cls, declarations: Mapping[str, Declaration]) -> "Variables":
+    def declared(cls, declarations: Mapping[str, Declaration]) -> Variables:
         values = {
             name: _INITIAL.get(spec.type) if spec.default is None else spec.default
             for name, spec in declarations.items()
         }
         return cls(values, set())
 
-    def fork(self) -> "Variables":
+    def fork(self) -> Variables:
         self._unshared.clear()
         return Variables(self.values, self.secure)
 

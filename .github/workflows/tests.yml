@@ -24,9 +24,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: |
-            3.11
-            3.13
+          python-version-file: .python-version
       - name: Install Microsoft's ODBC driver
         run: |
           curl -fsSLO https://packages.microsoft.com/config/ubuntu/24.04/packages-microsoft-prod.deb
@@ -41,6 +39,6 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python dev.py demo
       - run: python dev.py test -m "not slow"

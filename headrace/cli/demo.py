@@ -61,7 +61,7 @@ def _set_up(folder: Path) -> None:
     )
 
 
-def _show_results(workspace: "Workspace") -> None:
+def _show_results(workspace: Workspace) -> None:
     from headrace.connectors.attempt import Attempt
     from headrace.connectors.handles import Files, Tables
 

@@ -50,7 +50,7 @@ def deploy(options: Options, only: str | None, dry_run: bool, **given: str | Non
             click.echo(printable(f"  {name:<20} {value}"))
 
 
-def _show(options: Options, planned: "Plan") -> None:
+def _show(options: Options, planned: Plan) -> None:
     def commands(*each: tuple[str, ...]) -> list[list[str]]:
         return [["az", *arguments] for arguments in each if arguments]
 

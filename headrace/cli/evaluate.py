@@ -81,7 +81,7 @@ def _pipeline_expression(
         print_json(value)
 
 
-def _system_variables(options: Options) -> "JsonObject":
+def _system_variables(options: Options) -> JsonObject:
     """As a manual run would see them. Without a factory here, there are no global parameters."""
     import uuid
     from datetime import UTC, datetime

@@ -67,7 +67,7 @@ def new(options: Options, template: str | None, name: str | None, **copy: Any) -
     click.echo(f"\nNext: headrace {step} -f {options.factory}")
 
 
-def _write_template(options: Options, chosen: "Template") -> list[str]:
+def _write_template(options: Options, chosen: Template) -> list[str]:
     from headrace.authoring import templates
 
     if not options.factory.is_file() and not any(options.factory.glob("[!.]*")):
@@ -99,7 +99,7 @@ def _job(
     keys: tuple[str, ...],
     every: str | None,
     **reading: object,
-) -> "CopyJob":
+) -> CopyJob:
     import msgspec
 
     from headrace.authoring.copy_job import CopyJob

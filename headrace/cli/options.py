@@ -32,7 +32,7 @@ class Options:
     allow: tuple[str, ...] = ()
     as_json: bool = False
 
-    def workspace(self) -> "closing[Workspace]":
+    def workspace(self) -> closing[Workspace]:
         from headrace.local.workspace import Workspace
 
         workspace = Workspace(self.factory, self.sandbox, live=self.live, allow=self.allow)

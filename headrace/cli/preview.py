@@ -57,7 +57,7 @@ def preview(
     print_json(found) if options.as_json else _show_rows(found)
 
 
-def _show_steps(outline: "Outline") -> None:
+def _show_steps(outline: Outline) -> None:
     steps = [
         {"step": name, "kind": step.kind, "from": ", ".join(step.inputs)}
         for step in outline.steps
@@ -68,7 +68,7 @@ def _show_steps(outline: "Outline") -> None:
         click.echo(printable(f"\nParameters: {', '.join(parameters)}"))
 
 
-def _show_rows(found: "Preview") -> None:
+def _show_rows(found: Preview) -> None:
     header = [[column[key] for column in found.columns] for key in ("name", "type")]
     rows = [list(map(_shown, row)) for row in found.rows]
     if found.tags is not None:

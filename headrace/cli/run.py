@@ -59,7 +59,7 @@ def rerun(
     """Run an earlier run again. The start of its id is enough."""
     from headrace.runs import launch
 
-    def start(runtime: "Runtime", new_id: str) -> str:
+    def start(runtime: Runtime, new_id: str) -> str:
         earlier = runtime.log.complete_id(run_id)
         return launch.rerun(runtime, earlier, parameters, from_failed=from_failed, run_id=new_id)
 
@@ -70,10 +70,10 @@ def rerun(
 
 def carry_out(
     options: Options,
-    workspace: "Workspace",
-    start: Callable[["Runtime", str], str],
+    workspace: Workspace,
+    start: Callable[[Runtime, str], str],
     skip_waits: bool = False,
-) -> "Run":
+) -> Run:
     from headrace import alerts
     from headrace.local.host import LocalHost
 
@@ -101,6 +101,6 @@ def carry_out(
     return ended
 
 
-def _cancel(host: "LocalHost") -> None:
+def _cancel(host: LocalHost) -> None:
     host.cancel_all()
     print("Cancelling. Press Ctrl-C again to quit at once.", file=sys.stderr)

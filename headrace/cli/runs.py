@@ -43,7 +43,7 @@ def runs(options: Options, run_id: str | None, pipeline: str | None, limit: int)
         _list(options, list(islice(wanted, limit)))
 
 
-def _list(options: Options, found: list["RunSummary"]) -> None:
+def _list(options: Options, found: list[RunSummary]) -> None:
     rows = [
         {
             "Run": run.run_id,
@@ -61,7 +61,7 @@ def _list(options: Options, found: list["RunSummary"]) -> None:
         click.echo(table(rows) if rows else "No runs yet. Start one with `headrace run PIPELINE`.")
 
 
-def _show(options: Options, log: "RunLog", run_id: str) -> None:
+def _show(options: Options, log: RunLog, run_id: str) -> None:
     from headrace.alerts import deliveries
 
     from .board import Board

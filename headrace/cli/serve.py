@@ -61,7 +61,7 @@ def serve(options: Options, port: int, resume: bool, retention_days: int) -> Non
             click.echo(f"Stopping. {runs} will go on at the next start.", err=True)
 
 
-def _introduce(options: Options, service: "Service", output: TextIO) -> None:
+def _introduce(options: Options, service: Service, output: TextIO) -> None:
     if options.as_json:
         facts = {"url": service.url, "live": options.live, "resumed": service.resumed}
         click.echo(json.dumps(facts, indent=2), output)

@@ -56,4 +56,6 @@ def grid(header: Sequence[Sequence[object]], rows: Sequence[Sequence[object]]) -
     lines = [[cell(value) for value in line] for line in (*header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(len(header), ["─" * width for width in widths])
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+    )

@@ -22,7 +22,7 @@ _WIDEST_NAME = 40
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
-    verdict: "Verdict"
+    verdict: Verdict
     needs: list[str]
     blocked_by: list[str]
 
@@ -65,7 +65,7 @@ def validate(options: Options, pipelines: tuple[str, ...]) -> None:
 
 
 def _entries(
-    workspace: "Workspace", validator: "Validator", names: list[str], *, with_blockers: bool
+    workspace: Workspace, validator: Validator, names: list[str], *, with_blockers: bool
 ) -> list[_Entry]:
     entries, pending, seen = [], list(names), set(names)
     for name in pending:

@@ -74,7 +74,7 @@ def _printer(board: Board, printed: set[str]) -> Iterator[Callable[[str], None]]
         yield lambda text: live.console.print(Text.from_ansi(text), soft_wrap=True)
 
 
-def _bars(row: Row) -> Iterator["RenderableType"]:
+def _bars(row: Row) -> Iterator[RenderableType]:
     from rich.filesize import decimal
     from rich.progress_bar import ProgressBar
     from rich.table import Table

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 class Identity(Protocol):
     """Hands out Entra credentials. In the sandbox they give a placeholder token."""
 
-    def managed(self, client_id: str | None = None) -> "TokenCredential": ...
+    def managed(self, client_id: str | None = None) -> TokenCredential: ...
 
-    def principal(self, tenant: str, client_id: str, secret: str) -> "TokenCredential": ...
+    def principal(self, tenant: str, client_id: str, secret: str) -> TokenCredential: ...
 
-    def certified(self, tenant: str, client_id: str, pfx: str, password: str) -> "TokenCredential":
+    def certified(self, tenant: str, client_id: str, pfx: str, password: str) -> TokenCredential:
         """A service principal with a certificate, given as PKCS #12 in base64."""
 
 
@@ -65,11 +65,11 @@ class Connector(Shape):
 class StoreConnector(Connector):
     kind = "store"
 
-    def open(self, access: Access) -> "FileStore":
+    def open(self, access: Access) -> FileStore:
         """A thread-safe store. Callers keep it for as long as the properties stay the same."""
         raise NotImplementedError
 
-    def stand_in(self, folder: Path) -> "FileStore":
+    def stand_in(self, folder: Path) -> FileStore:
         """The same store in the sandbox, as plain files in `folder`."""
         from headrace.sandbox.folder_store import FolderStore
 
@@ -79,6 +79,6 @@ class StoreConnector(Connector):
 class DatabaseConnector(Connector):
     kind = "database"
 
-    def open(self, access: Access) -> "Database":
+    def open(self, access: Access) -> Database:
         """A thread-safe database. Callers keep it for as long as the properties stay the same."""
         raise NotImplementedError

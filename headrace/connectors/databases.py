@@ -46,7 +46,7 @@ class SqlParameter:
 class Results:
     """What a batch or procedure returned. The other fields are final once `sets` is drained."""
 
-    sets: Iterator["pa.RecordBatchReader"]
+    sets: Iterator[pa.RecordBatchReader]
     """Statements run, and their errors are raised, as this advances. Advancing discards
     whatever is unread of the previous set."""
     records_affected: int = 0
@@ -67,9 +67,9 @@ class Session(Protocol):
 
     def call(self, procedure: TableName, parameters: Sequence[SqlParameter] = ()) -> Results: ...
 
-    def read(self, table: TableName) -> "pa.RecordBatchReader": ...
+    def read(self, table: TableName) -> pa.RecordBatchReader: ...
 
-    def columns(self, table: TableName) -> "pa.Schema | None":
+    def columns(self, table: TableName) -> pa.Schema | None:
         """The table's columns, marked as `headrace.rows.columns` says; None if it is missing."""
 
     def primary_key(self, table: TableName) -> list[str]: ...
@@ -80,11 +80,11 @@ class Session(Protocol):
         Neither could see the other's rows, so both sets would stay.
         """
 
-    def create(self, table: TableName, columns: "pa.Schema") -> None:
+    def create(self, table: TableName, columns: pa.Schema) -> None:
         """Create the table, and its schema if that is missing."""
 
     def insert(
-        self, table: TableName, batches: Iterable["pa.RecordBatch"], skip: Skip | None = None
+        self, table: TableName, batches: Iterable[pa.RecordBatch], skip: Skip | None = None
     ) -> None:
         """Append rows. Batches hold some of the table's `columns`, with those names and types.
 
@@ -94,7 +94,7 @@ class Session(Protocol):
     def upsert(
         self,
         table: TableName,
-        batches: Iterable["pa.RecordBatch"],
+        batches: Iterable[pa.RecordBatch],
         keys: Sequence[str],
         change: Change = "upsert",
     ) -> None:

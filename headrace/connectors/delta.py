@@ -125,7 +125,7 @@ class Delta:
                     reader = pa.RecordBatchReader.from_batches(columns, fresh)
                     self._start_over(None, reader, partition_by)
 
-    def _append(self, table: "DeltaTable", rows: pa.RecordBatchReader, add_columns: bool) -> None:
+    def _append(self, table: DeltaTable, rows: pa.RecordBatchReader, add_columns: bool) -> None:
         from deltalake import write_deltalake
 
         given, existing = self._fit(rows.schema, table, add_columns), _stored(table)
@@ -141,7 +141,7 @@ class Delta:
             write_deltalake(table, feed, mode="append", schema_mode=grows, **_writing())
 
     def _start_over(
-        self, table: "DeltaTable | None", rows: pa.RecordBatchReader, partition_by: Sequence[str]
+        self, table: DeltaTable | None, rows: pa.RecordBatchReader, partition_by: Sequence[str]
     ) -> None:
         from deltalake import write_deltalake
 
@@ -159,7 +159,7 @@ class Delta:
 
     def _merge(
         self,
-        table: "DeltaTable",
+        table: DeltaTable,
         rows: pa.RecordBatchReader,
         keys: Sequence[str],
         action: str | None,
@@ -195,7 +195,7 @@ class Delta:
     def _address(self) -> Address:
         return address(self._store, self._path)
 
-    def _open(self) -> "DeltaTable | None":
+    def _open(self) -> DeltaTable | None:
         from deltalake import DeltaTable
 
         # The store's own errors say more than deltalake's.
@@ -206,7 +206,7 @@ class Delta:
             is_table = DeltaTable.is_deltatable(uri, signing)
             return DeltaTable(uri, storage_options=signing) if is_table else None
 
-    def _check_inside(self, table: "DeltaTable") -> None:
+    def _check_inside(self, table: DeltaTable) -> None:
         """A log can name files anywhere, which would lead out of a sandbox or a shared folder."""
         if self._store.remote:
             return
@@ -217,7 +217,7 @@ class Delta:
                 f"folder: {outside}. Make a deep copy of the table."
             )
 
-    def _go_back(self, table: "DeltaTable", version: int | None, as_of: datetime | None) -> None:
+    def _go_back(self, table: DeltaTable, version: int | None, as_of: datetime | None) -> None:
         if version is not None and not 0 <= version <= table.version():
             raise DeltaFailure(
                 f"{self.place} has no version {version}. Its newest is {table.version()}."
@@ -228,7 +228,7 @@ class Delta:
         if as_of and commit and commit.modified and commit.modified > as_of:
             raise DeltaFailure(f"{self.place} has no version as old as {as_of.isoformat()}.")
 
-    def _fit(self, given: pa.Schema, table: "DeltaTable", add_columns: bool) -> pa.Schema:
+    def _fit(self, given: pa.Schema, table: DeltaTable, add_columns: bool) -> pa.Schema:
         existing = _stored(table)
         stored = as_stored(given, existing, zoned=self._zoned)
         for name in stored.names:
@@ -283,7 +283,7 @@ class Delta:
             raise DeltaFailure(f"The Delta table {self.place} failed: {_cause(error)}") from None
 
 
-def _stored(table: "DeltaTable") -> pa.Schema:
+def _stored(table: DeltaTable) -> pa.Schema:
     return pa.schema(table.schema().to_arrow())
 
 

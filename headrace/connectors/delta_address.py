@@ -21,7 +21,7 @@ _PATIENCE = {"max_retries": "3", "retry_timeout": "60s"}
 class Address:
     uri: str
     options: dict[str, str] = field(default_factory=dict, repr=False)
-    relay: "TokenRelay | None" = None
+    relay: TokenRelay | None = None
     """The options work for as long as this is kept."""
 
 

@@ -39,7 +39,7 @@ def as_stored(given: pa.Schema, existing: pa.Schema | None, *, zoned: bool) -> p
 
 
 def fitted(batch: pa.RecordBatch, stored: pa.Schema) -> pa.RecordBatch:
-    columns = list(map(fitted_values, batch.columns, batch.schema, as_read(stored)))
+    columns = list(map(fitted_values, batch.columns, batch.schema, as_read(stored), strict=True))
     return pa.RecordBatch.from_arrays(columns, stored.names).cast(stored)
 
 

@@ -11,7 +11,7 @@ _PACKED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 def last_of_each_key(
     batches: Iterator[pa.RecordBatch], schema: pa.Schema, keys: Sequence[str], action: str | None
-) -> Generator[pa.RecordBatch, None, None]:
+) -> Generator[pa.RecordBatch]:
     """A null key matches nothing, and a row marked `insert` is always kept.
 
     The rows wait on disk, and only their keys in memory.

@@ -24,7 +24,7 @@ _LONGEST_REQUEST = 4096
 class TokenRelay:
     """Listens on loopback while anything refers to it, and answers only to its own secret."""
 
-    def __init__(self, credential: "TokenCredential") -> None:
+    def __init__(self, credential: TokenCredential) -> None:
         server = _Authority(credential)
         threading.Thread(target=server.serve_until_closed, name="tokens", daemon=True).start()
         weakref.finalize(self, server.closed.set)
@@ -51,7 +51,7 @@ def _past_any_proxy() -> dict[str, str]:
 class _Authority(ThreadingTCPServer):
     daemon_threads, timeout = True, 0.5
 
-    def __init__(self, credential: "TokenCredential") -> None:
+    def __init__(self, credential: TokenCredential) -> None:
         super().__init__(("127.0.0.1", 0), _Grant)
         self.credential, self.secret = credential, secrets.token_hex()
         self.closed = threading.Event()

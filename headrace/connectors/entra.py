@@ -20,7 +20,7 @@ class EntraService(Connector):
     credential: Json = None
     """Names one of the factory's identities. The identity that Headrace runs as stands in."""
 
-    def principal(self, access: Access) -> "TokenCredential":
+    def principal(self, access: Access) -> TokenCredential:
         secret = self.service_principal_key or self.service_principal_credential
         if not (self.tenant and self.service_principal_id and secret):
             raise access.incomplete("tenant, servicePrincipalId and servicePrincipalKey")

@@ -7,13 +7,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, cast
 
 from .ftp import FtpServer
 from .stores import Entry, Forbidden, StoreError, join, steps_of
 from .tree_store import TreeStore
 
-T = TypeVar("T")
 _SECONDS = 100
 _NOT_THERE = "550"
 
@@ -115,7 +114,7 @@ class FtpStore(TreeStore):
         return context
 
 
-def _unless_absent(ask: Callable[[], T]) -> T | None:
+def _unless_absent[T](ask: Callable[[], T]) -> T | None:
     try:
         return ask()
     except ftplib.error_perm as refusal:

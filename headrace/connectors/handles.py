@@ -93,13 +93,13 @@ class Tables:
             session.insert(name, [_fitted(batch, existing or session.columns(name), table)])
 
 
-def _objects(result: "pa.RecordBatchReader") -> list[JsonObject]:
+def _objects(result: pa.RecordBatchReader) -> list[JsonObject]:
     from headrace.rows.json_rows import to_objects
 
     return [row for batch in result for row in to_objects(batch)]
 
 
-def _fitted(batch: "pa.RecordBatch", columns: "pa.Schema", table: str) -> "pa.RecordBatch":
+def _fitted(batch: pa.RecordBatch, columns: pa.Schema, table: str) -> pa.RecordBatch:
     import pyarrow as pa
 
     from headrace.rows.convert import convert

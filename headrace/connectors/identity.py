@@ -12,40 +12,40 @@ if TYPE_CHECKING:
 
 
 class AzureIdentity:
-    def managed(self, client_id: str | None = None) -> "TokenCredential":
+    def managed(self, client_id: str | None = None) -> TokenCredential:
         return _default_credential(client_id)
 
-    def principal(self, tenant: str, client_id: str, secret: str) -> "TokenCredential":
+    def principal(self, tenant: str, client_id: str, secret: str) -> TokenCredential:
         return _principal_credential(tenant, client_id, secret)
 
-    def certified(self, tenant: str, client_id: str, pfx: str, password: str) -> "TokenCredential":
+    def certified(self, tenant: str, client_id: str, pfx: str, password: str) -> TokenCredential:
         return _certificate_credential(tenant, client_id, pfx, password)
 
 
 class PlaceholderIdentity:
     """Signs in to loopback stand-ins without asking Azure for anything."""
 
-    def managed(self, client_id: str | None = None) -> "TokenCredential":
+    def managed(self, client_id: str | None = None) -> TokenCredential:
         return self
 
-    def principal(self, tenant: str, client_id: str, secret: str) -> "TokenCredential":
+    def principal(self, tenant: str, client_id: str, secret: str) -> TokenCredential:
         return self
 
-    def certified(self, tenant: str, client_id: str, pfx: str, password: str) -> "TokenCredential":
+    def certified(self, tenant: str, client_id: str, pfx: str, password: str) -> TokenCredential:
         return self
 
-    def get_token(self, *scopes: str, **options: Any) -> "AccessToken":
+    def get_token(self, *scopes: str, **options: Any) -> AccessToken:
         from azure.core.credentials import AccessToken
 
         return AccessToken("sandbox-token", int(time.time()) + 3600)
 
 
-def token(credential: "TokenCredential", resource: str) -> str:
+def token(credential: TokenCredential, resource: str) -> str:
     """Ask for it at each use: the credential caches and renews it."""
     return access_token(credential, resource).token
 
 
-def access_token(credential: "TokenCredential", resource: str) -> "AccessToken":
+def access_token(credential: TokenCredential, resource: str) -> AccessToken:
     from azure.core.exceptions import AzureError
 
     if not resource:
@@ -58,7 +58,7 @@ def access_token(credential: "TokenCredential", resource: str) -> "AccessToken":
         raise HeadraceError(f"No token for {resource} could be had: {cause}") from None
 
 
-def bearer(credential: "TokenCredential", resource: str) -> dict[str, str]:
+def bearer(credential: TokenCredential, resource: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {token(credential, resource)}"}
 
 
@@ -68,7 +68,7 @@ def basic(user: str, password: str) -> dict[str, str]:
 
 # Credentials are kept because each caches its tokens.
 @lru_cache(maxsize=32)
-def _default_credential(client_id: str | None) -> "TokenCredential":
+def _default_credential(client_id: str | None) -> TokenCredential:
     from azure.identity import DefaultAzureCredential
 
     chosen = {"managed_identity_client_id": client_id} if client_id else {}
@@ -76,7 +76,7 @@ def _default_credential(client_id: str | None) -> "TokenCredential":
 
 
 @lru_cache(maxsize=32)
-def _principal_credential(tenant: str, client_id: str, secret: str) -> "TokenCredential":
+def _principal_credential(tenant: str, client_id: str, secret: str) -> TokenCredential:
     from azure.identity import ClientSecretCredential
 
     return ClientSecretCredential(tenant, client_id, secret)
@@ -85,7 +85,7 @@ def _principal_credential(tenant: str, client_id: str, secret: str) -> "TokenCre
 @lru_cache(maxsize=32)
 def _certificate_credential(
     tenant: str, client_id: str, pfx: str, password: str
-) -> "TokenCredential":
+) -> TokenCredential:
     from azure.identity import CertificateCredential
 
     try:

@@ -31,7 +31,7 @@ class KeyVault(Connector):
     def hosts(self) -> list[str]:
         return [urlsplit(self.base_url).hostname or ""]
 
-    def open(self, access: Access) -> "Vault":
+    def open(self, access: Access) -> Vault:
         return Vault(self, access)
 
 

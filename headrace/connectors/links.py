@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import msgspec
 
@@ -28,9 +28,6 @@ from .key_vault import KeyVault, MissingSecret, SecretReference
 from .reach import Reach, is_loopback
 from .stores import FileStore
 
-T = TypeVar("T")
-C = TypeVar("C", bound=Connector)
-
 
 class Links:
     """Holds a process's open stores, databases and vaults."""
@@ -49,7 +46,7 @@ class Links:
     def identity(self, service: str | None, hosts: list[str] | None) -> Identity:
         return self._identity if self.reach.permits(service, hosts) else PlaceholderIdentity()
 
-    def kept(self, key: Hashable, open_it: Callable[[], T]) -> T:
+    def kept[T](self, key: Hashable, open_it: Callable[[], T]) -> T:
         with self._lock:
             if key not in self._open:
                 self._open[key] = open_it()
@@ -78,10 +75,10 @@ class Linker:
     scope: ResourceScope
     run_id: str = ""
 
-    def link(self, reference: Reference) -> "ServiceLink":
+    def link(self, reference: Reference) -> ServiceLink:
         return ServiceLink(self, reference)
 
-    def named(self, service: str, parameters: JsonObject) -> "ServiceLink":
+    def named(self, service: str, parameters: JsonObject) -> ServiceLink:
         return self.link(Reference(reference_name=service, parameters=parameters))
 
     def secret(self, value: Json, where: Where) -> Json:
@@ -129,15 +126,15 @@ class ServiceLink:
         on_loopback = bool(hosts) and all(map(is_loopback, hosts or ()))
         return (self._bound.rebound and on_loopback) or self._links.reach.permits(None, hosts)
 
-    def shown(self, expected: type[C]) -> C:
+    def shown[C: Connector](self, expected: type[C]) -> C:
         """The properties that need no secret to be read."""
         return self._read(expected, _without_secrets(self._service.properties))
 
-    def resolved(self, expected: type[C]) -> C:
+    def resolved[C: Connector](self, expected: type[C]) -> C:
         self._require_binding()
         return self._read_with_secrets(expected)
 
-    def readable(self, expected: type[C]) -> C:
+    def readable[C: Connector](self, expected: type[C]) -> C:
         """With the secrets, if the service is real. Unlike `resolved`, it needs no binding."""
         return self._read_with_secrets(expected) if self.is_real else self.shown(expected)
 
@@ -170,7 +167,7 @@ class ServiceLink:
             )
         return str(self._stand_in(self.connector))
 
-    def opened(self, expected: type[C], open_it: Callable[[C, Access], T]) -> T:
+    def opened[C: Connector, T](self, expected: type[C], open_it: Callable[[C, Access], T]) -> T:
         settings = self.resolved(expected)
         access = Access(self.name, self._links.identity(self.name, settings.hosts()))
         key = (self.name, self._service.type, msgspec.json.encode(self._with_secrets))
@@ -211,7 +208,7 @@ class ServiceLink:
         name = self._bound.sandbox_name or self.shown(expected).sandbox_name() or self.name
         return sandbox.storage(name) if expected.kind == "store" else sandbox.database(name)
 
-    def _read_with_secrets(self, expected: type[C]) -> C:
+    def _read_with_secrets[C: Connector](self, expected: type[C]) -> C:
         properties = self._with_secrets
         try:
             return self._read(expected, properties)
@@ -220,7 +217,7 @@ class ServiceLink:
             self._read(expected, self._links.redactor.redact(properties))
             raise
 
-    def _read(self, expected: type[C], properties: JsonObject) -> C:
+    def _read[C: Connector](self, expected: type[C], properties: JsonObject) -> C:
         if not issubclass(self.connector, expected):
             wanted = {"store": "a file store", "database": "a database"}.get(expected.kind)
             raise HeadraceError(

@@ -6,14 +6,12 @@ import threading
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TypeVar
 
 import asyncssh
 
 from .sftp import Sftp
 from .stores import Forbidden, StoreError
 
-T = TypeVar("T")
 _PATIENCE = 30
 
 
@@ -30,7 +28,7 @@ class Session:
         self._thread = threading.Thread(target=self._loop.run_forever, name="sftp", daemon=True)
         self._thread.start()
 
-    def run(self, work: Callable[[asyncssh.SFTPClient], Awaitable[T]]) -> T:
+    def run[T](self, work: Callable[[asyncssh.SFTPClient], Awaitable[T]]) -> T:
         async def connected() -> T:
             return await work(await self._ready())
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, cast
 
 import asyncssh
 from asyncssh import SFTPAttrs, SFTPClient, SFTPClientFile
@@ -19,8 +19,6 @@ from .blob_streams import BLOCK, RangeReader, in_blocks
 from .sftp_session import Session
 from .stores import Changed, Entry, Exists, Forbidden, Missing, StoreError, steps_of
 from .tree_store import TreeStore
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class SftpStore(TreeStore):
             elif entry.path and not self._scan(entry.path, recursive=False):
                 self._ask(entry.path, lambda sftp, name: sftp.rmdir(name))
 
-    def set_up(self, *, absolute: bool, renames: bool) -> "SftpStore":
+    def set_up(self, *, absolute: bool, renames: bool) -> SftpStore:
         return SftpStore(self.session, absolute, renames)
 
     def close(self) -> None:
@@ -146,11 +144,11 @@ class SftpStore(TreeStore):
         steps_of(path)
         return f"/{path}" if self.absolute else path or "."
 
-    def _ask(self, path: str, work: Callable[[SFTPClient, str], Awaitable[T]]) -> T:
+    def _ask[T](self, path: str, work: Callable[[SFTPClient, str], Awaitable[T]]) -> T:
         name, place = self._remote(path), self.locate(path)
         try:
             return self.session.run(lambda sftp: work(sftp, name))
-        except (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath):
+        except asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath:
             raise Missing(place) from None
         except asyncssh.SFTPPermissionDenied:
             raise Forbidden(f"Access to {place} was refused. Check the user's rights.") from None

@@ -100,16 +100,16 @@ class FileStore(Protocol):
     def delete(self, entry: Entry) -> None:
         """Remove a file or an empty folder, if it is still there."""
 
-    def fetch(self, source: "FileStore", file: Entry, path: str, attempt: Attempt) -> bool:
+    def fetch(self, source: FileStore, file: Entry, path: str, attempt: Attempt) -> bool:
         """Have the service itself copy `file` to `path`, whole. False if it can't."""
         return False
 
-    def set_up(self, *, absolute: bool, renames: bool) -> "FileStore":
+    def set_up(self, *, absolute: bool, renames: bool) -> FileStore:
         """The store for one dataset: whether its folder is written from the server's root, and
         whether its files may be renamed into place. Only SFTP has these choices."""
         return self
 
-    def with_metadata(self, metadata: dict[str, str]) -> "FileStore | None":
+    def with_metadata(self, metadata: dict[str, str]) -> FileStore | None:
         """The store whose `create` gives a file this metadata. None if it keeps none."""
         return None
 

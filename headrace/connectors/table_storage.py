@@ -28,7 +28,7 @@ class TableAccount(BlobAccount):
     def open(self, access: Access) -> FileStore:
         raise HeadraceError(f"The linked service '{access.name}' holds tables, not files.")
 
-    def client(self, access: Access) -> "TableServiceClient":
+    def client(self, access: Access) -> TableServiceClient:
         require("azure-tables", "azure.data.tables")
         from azure.core.credentials import AzureNamedKeyCredential, AzureSasCredential
         from azure.data.tables import TableServiceClient

@@ -20,7 +20,7 @@ class Tls:
     """The client's own, as PKCS #12 in base64."""
     password: str = field(default="", repr=False)
 
-    def context(self) -> "SSLContext":
+    def context(self) -> SSLContext:
         import httpx
 
         context = httpx.create_ssl_context(self.verify)

@@ -139,7 +139,7 @@ class Web:
             request = request.with_headers(credentials)
         return request
 
-    def _follow(self, request: Request, outgoing: "httpx.Request") -> "httpx.Response":
+    def _follow(self, request: Request, outgoing: httpx.Request) -> httpx.Response:
         """Redirects are followed here, so that each hop meets the sandbox's rule."""
         import httpx
 
@@ -164,7 +164,7 @@ class Web:
                     del outgoing.headers[name]
         raise HeadraceError(f"{request.place} redirects more than ten times.", code="RequestFailed")
 
-    def _client(self, tls: Tls, *, loopback: bool) -> "httpx.Client":
+    def _client(self, tls: Tls, *, loopback: bool) -> httpx.Client:
         from http.cookiejar import CookieJar, DefaultCookiePolicy
 
         import httpx
@@ -208,7 +208,7 @@ def _explained(request: Request) -> Iterator[None]:
         raise HeadraceError(message, code="RequestFailed") from None
 
 
-def _checked(request: Request, response: "httpx.Response", attempt: Attempt) -> Iterator[bytes]:
+def _checked(request: Request, response: httpx.Response, attempt: Attempt) -> Iterator[bytes]:
     with _explained(request):
         for chunk in response.iter_bytes():
             attempt.checkpoint()

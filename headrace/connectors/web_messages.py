@@ -56,11 +56,11 @@ class Request:
             pass
         raise HeadraceError(f"'{self.url}' isn't an http or https URL.", code="InvalidUrl")
 
-    def with_headers(self, headers: dict[str, str]) -> "Request":
+    def with_headers(self, headers: dict[str, str]) -> Request:
         kept = {key: value for key, value in self.headers.items() if not find_name(key, headers)}
         return replace(self, headers=kept | headers)
 
-    def moved_to(self, url: str) -> "Request":
+    def moved_to(self, url: str) -> Request:
         """The same request at a URL that a server gave. Credentials stay with their own site."""
         moved = replace(self, url=url)
         if same_site(self.url, url):

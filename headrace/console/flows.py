@@ -56,7 +56,7 @@ def preview(runtime: Runtime, name: str, step: str, given: dict[str, str]) -> Sa
     with limited() as attempt:
         found = flow_preview.preview(linker, name, step, given, rows=ROWS_SHOWN, attempt=attempt)
     columns = [Column(column["name"], column["type"]) for column in found.columns]
-    rows = [list(map(_cell, row, columns)) for row in found.rows]
+    rows = [list(map(_cell, row, columns, strict=True)) for row in found.rows]
     if found.tags is not None:
         columns.insert(0, Column("", "marked for"))
         rows = [[tag, *row] for tag, row in zip(found.tags, rows, strict=True)]

@@ -41,7 +41,7 @@ class Parameter(Record, kw_only=True, frozen=True):
 
 class Body(Record, frozen=True):
     label: str
-    boxes: list["Box"]
+    boxes: list[Box]
 
 
 class Box(Record, kw_only=True, frozen=True):

@@ -26,9 +26,7 @@ class Sample(Record, kw_only=True, frozen=True):
     more: bool = False
 
 
-def sample(
-    schema: "pa.Schema", batches: Iterable["pa.RecordBatch"], most: int = ROWS_SHOWN
-) -> Sample:
+def sample(schema: pa.Schema, batches: Iterable[pa.RecordBatch], most: int = ROWS_SHOWN) -> Sample:
     from headrace.rows.json_rows import to_values
 
     rows: list[list[str | None]] = []
@@ -41,7 +39,7 @@ def sample(
     return Sample(columns=columns_of(schema), rows=rows[:most], more=len(rows) > most)
 
 
-def columns_of(schema: "pa.Schema") -> list[Column]:
+def columns_of(schema: pa.Schema) -> list[Column]:
     from headrace.rows.adf_types import type_name
 
     return [Column(field.name, type_name(field)) for field in schema]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -16,7 +15,7 @@ from headrace.rows.names import Names, require_distinct
 
 from .translator import NESTED_TYPES, Column, Conversion, Mapping
 
-Step: TypeAlias = tuple[pa.Field, Style]
+type Step = tuple[pa.Field, Style]
 
 _TEXT = pa.field("", pa.string())
 

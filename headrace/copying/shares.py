@@ -24,7 +24,7 @@ class Tally(msgspec.Struct):
     doomed: list[Selected] = []
     """Sources to delete, once everything has been copied."""
 
-    def add(self, shares: Iterable["Tally"]) -> None:
+    def add(self, shares: Iterable[Tally]) -> None:
         totals = Counter(self.counters)
         for share in shares:
             totals.update(share.counters)

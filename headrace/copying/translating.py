@@ -38,7 +38,7 @@ class Translation:
         self._structure = typed_structure(use.dataset)
         self._plans: dict[object, list[Route]] = {}
 
-    def __call__(self, parts: Iterable[Part]) -> Generator[Part, None, None]:
+    def __call__(self, parts: Iterable[Part]) -> Generator[Part]:
         unfolder, empty, any_columns = None, None, False
         target, to_json = self._target, self._target.holds == "json"
         for part in parts:
@@ -63,7 +63,7 @@ class Translation:
         if self._merging and empty and not any_columns and target.holds != "table":
             yield empty
 
-    def _plan(self, rows: "_Rows", unfolder: Unfolder | None, target: Target) -> list[Route]:
+    def _plan(self, rows: _Rows, unfolder: Unfolder | None, target: Target) -> list[Route]:
         """Many small files mostly have the same columns, and planning costs more than copying."""
         likely = tuple(unfolder.types) if unfolder else ()
         key = (rows.columns.serialize().to_pybytes(), likely, target.all_required)

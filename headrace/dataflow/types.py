@@ -12,7 +12,7 @@ class Type:
     """A primitive's name in scripts, or decimal, array, map, struct or null."""
     precision: int = 0
     scale: int = 0
-    parts: tuple["Type", ...] = ()
+    parts: tuple[Type, ...] = ()
     """An array's item, a map's key and value, or a structure's fields."""
     names: tuple[str, ...] = ()
     """Of a structure's fields."""
@@ -25,16 +25,16 @@ class Type:
             object.__setattr__(self, "size", 1 + sum(part.size for part in self.parts))
 
     @property
-    def item(self) -> "Type":
+    def item(self) -> Type:
         """What an array holds, or a map's value."""
         return self.parts[-1] if self.parts else NULL
 
     @property
-    def key(self) -> "Type":
+    def key(self) -> Type:
         return self.parts[0] if self.parts else NULL
 
     @property
-    def fields(self) -> tuple[tuple[str, "Type"], ...]:
+    def fields(self) -> tuple[tuple[str, Type], ...]:
         return tuple(zip(self.names, self.parts, strict=False))
 
     @property
@@ -143,5 +143,5 @@ def _common_complex(left: Type, right: Type) -> Type | None:
     names = [[name.casefold() for name in side.names] for side in (left, right)]
     if left.name != right.name or names[0] != names[1]:
         return None
-    parts = tuple(filter(None, map(common_type, left.parts, right.parts)))
+    parts = tuple(filter(None, map(common_type, left.parts, right.parts, strict=False)))
     return Type(left.name, parts=parts, names=left.names) if len(parts) == len(left.parts) else None

@@ -48,11 +48,11 @@ class Use:
     """Takes a row that can't be read or written, and the reason. Without it, that is an error."""
     parallel_copies: int = 1
     """How many partitions of a table may be read at once."""
-    wanted: "Wanted | None" = None
+    wanted: Wanted | None = None
     """The parts of each document that will be used, if not all."""
     uses_column: Callable[[str], bool] | None = None
     """Which columns will be used, if not all. A format may leave the others out."""
-    request: "Callable[[Request], AbstractContextManager[Reply]] | None" = None
+    request: Callable[[Request], AbstractContextManager[Reply]] | None = None
     """Sends a request by the sandbox's rules, for the datasets that are URLs."""
 
     def count(self, **amounts: int) -> None:
@@ -70,8 +70,8 @@ class Part:
 
     name: str
     """The file's path below the dataset's folder, or the table's name."""
-    rows: "pa.RecordBatchReader"
-    origin: "Origin | None" = None
+    rows: pa.RecordBatchReader
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,7 @@ class Origin:
 
 
 def table_metadata(
-    read_columns: Callable[[], "pa.Schema | None"],
+    read_columns: Callable[[], pa.Schema | None],
     fields: Sequence[str],
     missing: Callable[[], Exception],
 ) -> JsonObject:
@@ -110,7 +110,7 @@ def table_metadata(
 
 
 class Sink(Protocol):
-    columns: "pa.Schema | None"
+    columns: pa.Schema | None
     """What an existing table demands. Rows are converted to it before they are written."""
 
     def write(self, parts: Iterable[Part]) -> None: ...

@@ -10,12 +10,10 @@ if TYPE_CHECKING:
     from .base import Part
 
 
-def in_groups(
-    batches: Iterable["pa.RecordBatch"], size: int
-) -> Iterator[Iterator["pa.RecordBatch"]]:
+def in_groups(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[Iterator[pa.RecordBatch]]:
     """Runs of `size` rows; with no positive size, one run of them all."""
 
-    def numbered() -> Iterator[tuple[int, "pa.RecordBatch"]]:
+    def numbered() -> Iterator[tuple[int, pa.RecordBatch]]:
         done = 0
         for batch in batches:
             while len(batch):
@@ -26,7 +24,7 @@ def in_groups(
     return ((batch for _, batch in run) for _, run in groupby(numbered(), lambda pair: pair[0]))
 
 
-def merged(parts: Iterable["Part"]) -> tuple["Part", Iterator["pa.RecordBatch"]] | None:
+def merged(parts: Iterable[Part]) -> tuple[Part, Iterator[pa.RecordBatch]] | None:
     """The first part, already opened, and the batches of them all. None if there is no part."""
     if (first := next(parts := iter(parts), None)) is None:
         return None

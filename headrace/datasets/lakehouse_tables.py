@@ -50,7 +50,7 @@ class SinkSettings(SinkShape):
 check = partial(check_shapes, TableSettings, SourceSettings, SinkSettings)
 
 
-def delta_of(use: Use, *, zoned: bool = True) -> "Delta":
+def delta_of(use: Use, *, zoned: bool = True) -> Delta:
     from headrace.connectors.delta import Delta
 
     tables = tables_beside(use.link.store())

@@ -25,7 +25,7 @@ PAGE_LIMIT = 256 * 2**20
 _JSON = {"Accept": "application/json"}
 
 
-def documents(use: Use) -> Generator[pa.RecordBatch, None, None]:
+def documents(use: Use) -> Generator[pa.RecordBatch]:
     old = read(Resource, use.dataset.properties, use.dataset.where)
     given, rules = read(SourceSettings, use.options, use.where), Rules()
     for key, value in (given.pagination_rules or old.pagination_rules).items():

@@ -33,7 +33,7 @@ def sink(use: Use) -> AbstractContextManager[Sink]:
 def metadata(use: Use, fields: Sequence[str]) -> JsonObject:
     table, database = table_of(use), use.link.database()
 
-    def columns() -> "pa.Schema | None":
+    def columns() -> pa.Schema | None:
         with database.session(use.attempt) as session:
             return session.columns(table)
 

@@ -24,7 +24,9 @@ def joined(heads: list[pa.RecordBatch], rest: Iterator[pa.RecordBatch]) -> pa.Re
 
     def alike(batch: pa.RecordBatch) -> pa.RecordBatch:
         try:
-            return pa.record_batch(list(map(as_type, batch.columns, schema.types)), schema=schema)
+            return pa.record_batch(
+                list(map(as_type, batch.columns, schema.types, strict=True)), schema=schema
+            )
         except ValueError as error:
             raise HeadraceError(
                 f"A partition's values don't fit the types of an earlier one's ({error}). "

@@ -22,7 +22,7 @@ from .base import Part, Sink, Use
 from .groups import in_groups, merged
 from .tables_settings import SinkSettings, missing, table_of
 
-OPEN_SINKS: dict[tuple[Attempt, str], "TableSink"] = {}
+OPEN_SINKS: dict[tuple[Attempt, str], TableSink] = {}
 """By attempt and database, so that a source in the same database can share the sink's session."""
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from headrace.errors import DefinitionError, HeadraceError, Problem, Where, suggest
 
@@ -11,8 +11,6 @@ from . import parse
 from .data_flow import DataFlow, parse_data_flow
 from .documents import Contents, Document, Kind
 from .model import Dataset, LinkedService, Pipeline, Trigger
-
-T = TypeVar("T")
 
 
 class NotDefined(HeadraceError):
@@ -70,7 +68,7 @@ class Factory:
     def trigger(self, name: str) -> Trigger:
         return self._typed("trigger", name, parse.trigger)
 
-    def _typed(self, kind: Kind, name: str, parser: Callable[[Document], T]) -> T:
+    def _typed[T](self, kind: Kind, name: str, parser: Callable[[Document], T]) -> T:
         key = (kind, name.casefold())
         if key not in self._parsed:
             self._parsed[key] = parser(self.document(kind, name))

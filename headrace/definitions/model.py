@@ -47,7 +47,7 @@ class Activity:
     and `linkedServiceName`."""
     policy: JsonObject
     depends_on: Mapping[str, frozenset[Condition]]
-    bodies: Mapping[str, tuple["Activity", ...]]
+    bodies: Mapping[str, tuple[Activity, ...]]
     """Nested activities by the property that holds them, such as `ifTrueActivities`."""
     inactive_as: str | None
     where: Where
@@ -60,7 +60,7 @@ class Activity:
         """The place of the object that one of `properties` was written in."""
         return self.where if key in REFERENCE_KEYS else self.properties_where
 
-    def walk(self) -> Iterator["Activity"]:
+    def walk(self) -> Iterator[Activity]:
         yield self
         for body in self.bodies.values():
             for activity in body:

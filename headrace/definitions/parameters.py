@@ -65,7 +65,7 @@ def convert(value: Json, kind: str) -> Json:
         return value
     try:
         parsed = json.loads(value.lower() if kind == "bool" else value) if value else None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return value
     return parsed if fits(parsed, kind) else value
 

@@ -42,5 +42,5 @@ class ResourceScope(Scope):
         scope = self._with("linkedService", bind(service.parameters, given))
         return replace(service, properties=evaluate(service.properties, scope, service.where))
 
-    def _with(self, accessor: str, parameters: JsonObject) -> "ResourceScope":
+    def _with(self, accessor: str, parameters: JsonObject) -> ResourceScope:
         return replace(self, values=self.values | {accessor: parameters})

@@ -17,7 +17,6 @@ from typing import (
     Any,
     ClassVar,
     Literal,
-    TypeVar,
     Union,
     cast,
     dataclass_transform,
@@ -60,10 +59,7 @@ class Shape:
         raise FrozenInstanceError(name)
 
 
-S = TypeVar("S", bound=Shape)
-
-
-def read(shape: type[S], value: Json, where: Where) -> S:
+def read[S: Shape](shape: type[S], value: Json, where: Where) -> S:
     """The typed value of JSON whose expressions have been evaluated."""
     reader = _Reader(evaluated=True)
     result = reader.shape(shape, {} if value is None else value, where)

@@ -18,8 +18,8 @@ _AZURE = {
     "platform_system": "Linux",
     "platform_machine": "x86_64",
     "os_name": "posix",
-    "python_version": "3.13",
-    "python_full_version": "3.13.0",
+    "python_version": "3.14",
+    "python_full_version": "3.14.0",
 }
 
 

@@ -46,7 +46,7 @@ def is_plain(file: Path, inside: Path) -> bool:
 def _matching(folder: Path, pattern: str) -> Iterator[Path]:
     try:
         found = list(folder.glob(pattern.replace("\\", "/")))
-    except (ValueError, NotImplementedError, IndexError):  # It is empty, or absolute.
+    except ValueError, NotImplementedError, IndexError:  # It is empty, or absolute.
         return
     for path in found:
         yield from path.rglob("*") if path.is_dir() else [path]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeAlias
 
 from headrace.errors import suggest
 from headrace.values import Json, find_name
@@ -16,7 +15,7 @@ from .scope import ExpressionError, Scope
 from .text import describe, join_text, shorten
 from .tree import Access, Call, Constant, Interpolation, Node, Step
 
-Compiled: TypeAlias = Callable[[Scope], Json]
+type Compiled = Callable[[Scope], Json]
 
 
 @lru_cache(maxsize=4096)

@@ -53,5 +53,5 @@ def decode(data: bytes, content_type: str = BINARY) -> str:
     charset = named[1] if named else "utf-8"
     try:
         return data.decode(charset, "replace")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise ExpressionError(f"The character set '{charset}' isn't known.") from None

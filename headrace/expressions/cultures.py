@@ -63,7 +63,7 @@ def find_culture(name: str) -> Culture:
 
     try:
         return _from_cldr(Locale.parse(name, sep="-"))
-    except (ValueError, UnknownLocaleError):
+    except ValueError, UnknownLocaleError:
         message = f"There is no locale named {shorten(name)!r}. Use a name such as 'fr-FR'."
         raise ExpressionError(message) from None
 

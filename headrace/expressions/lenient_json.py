@@ -27,7 +27,7 @@ def read_json(text: str) -> Json:
 
     try:
         value = msgspec.json.decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return _Reader(text).document()
     if text.count("[") + text.count("{") > MAX_DEPTH and nests_too_deep(value):
         raise too_deep()

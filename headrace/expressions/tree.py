@@ -1,6 +1,6 @@
 """The syntax tree. A position is an index into the string that holds the expression."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 
 class Constant(NamedTuple):
@@ -9,14 +9,14 @@ class Constant(NamedTuple):
 
 class Call(NamedTuple):
     name: str
-    arguments: tuple["Node", ...]
+    arguments: tuple[Node, ...]
     position: int
 
 
 class Step(NamedTuple):
     """`.key` or `[key]`; optional after a `?`."""
 
-    key: "Node"
+    key: Node
     optional: bool
     position: int
 
@@ -27,7 +27,7 @@ class Access(NamedTuple):
 
 
 class Interpolation(NamedTuple):
-    parts: tuple["Node", ...]
+    parts: tuple[Node, ...]
 
 
-Node: TypeAlias = Constant | Call | Access | Interpolation
+type Node = Constant | Call | Access | Interpolation

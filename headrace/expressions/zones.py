@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @lru_cache(maxsize=256)
-def find_zone(name: str) -> "ZoneInfo":
+def find_zone(name: str) -> ZoneInfo:
     """The zone with this Windows or IANA name, in any letter case."""
     from zoneinfo import ZoneInfo, available_timezones
 

@@ -25,7 +25,7 @@ Reader = Callable[[BinaryIO, str], Iterator[Any]]
 _KEY_BYTES = 32
 
 
-def read_apart(reader: Reader, stream: BinaryIO, path: str) -> Generator[Any, None, None]:
+def read_apart(reader: Reader, stream: BinaryIO, path: str) -> Generator[Any]:
     """What `reader` yields or raises."""
     if not stream.seekable():
         raise FormatError(f"{path} can't be read while it is packed. Unpack it with a binary copy.")
@@ -52,10 +52,10 @@ def read_apart(reader: Reader, stream: BinaryIO, path: str) -> Generator[Any, No
 
 
 @contextmanager
-def _surviving(path: str, process: "subprocess.Popen[bytes] | None" = None) -> Iterator[None]:
+def _surviving(path: str, process: subprocess.Popen[bytes] | None = None) -> Iterator[None]:
     try:
         yield
-    except (EOFError, OSError):
+    except EOFError, OSError:
         _HELPER.stop(process)
         raise FormatError(
             f"The process that was reading {path} crashed. That file is probably damaged, "
@@ -70,14 +70,14 @@ class _Helper:
         self._address = ""
         atexit.register(lambda: self.stop(self._process))
 
-    def connect(self) -> tuple["subprocess.Popen[bytes]", Connection]:
+    def connect(self) -> tuple[subprocess.Popen[bytes], Connection]:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self.stop(self._process)
                 self._process = self._start()
             return self._process, Client(self._address, authkey=self._key)
 
-    def stop(self, process: "subprocess.Popen[bytes] | None") -> None:
+    def stop(self, process: subprocess.Popen[bytes] | None) -> None:
         with self._lock:
             if process is None or process is not self._process:
                 return
@@ -87,7 +87,7 @@ class _Helper:
                     process.communicate(timeout=5)  # It tidies up when its input closes.
                 process.kill()
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             bufsize=0,

@@ -79,9 +79,9 @@ class Reading:
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    schema: "pa.Schema"
+    schema: pa.Schema
     """Empty for an empty file."""
-    batches: Iterator["pa.RecordBatch"]
+    batches: Iterator[pa.RecordBatch]
     line_of: Callable[[int], int] | None = None
     """The line on which a row of the latest batch starts."""
 
@@ -109,8 +109,8 @@ class Format(Shape):
     def write(
         self,
         stream: BinaryIO,
-        schema: "pa.Schema",
-        batches: Iterable["pa.RecordBatch"],
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
         settings: Any,
     ) -> None:
         raise Unsupported(f"{self.name} can be a source, but not a sink.")

@@ -60,7 +60,9 @@ def can_stream(wanted: Wanted) -> bool:
     """Not if a path into the collection, or an index on the way to it, needs it whole."""
     steps = wanted.collection
     plain = bool(steps) and all(isinstance(step, str) for step in steps)
-    return plain and not any(all(map(_is_named, steps, path)) for path in wanted.outside)
+    return plain and not any(
+        all(map(_is_named, steps, path, strict=False)) for path in wanted.outside
+    )
 
 
 def _is_named(step: str | int, key: str | int) -> bool:
@@ -85,7 +87,7 @@ class Outline:
         firsts = (str(path[0]) for path in self._wanted.outside if path)
         return any(_is_named(step, key) or _is_named(step.split(".")[0], key) for step in firsts)
 
-    def enter(self, key: str) -> "Outline":
+    def enter(self, key: str) -> Outline:
         outside = tuple(path[1:] for path in self._wanted.outside if _is_named(path[0], key))
         inner = Outline(Wanted(self._wanted.collection[1:], outside))
         self.members[key] = inner.members

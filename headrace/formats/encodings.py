@@ -52,6 +52,6 @@ def _codec(encoding_name: str | None) -> str:
     name = re.sub(r"^(?:IBM|WINDOWS-)0*(\d{3,})$", r"cp\1", name)
     try:
         "".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise FormatError(f"The encodingName '{encoding_name}' isn't supported.") from None
     return codecs.lookup(name).name

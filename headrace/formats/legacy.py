@@ -47,8 +47,8 @@ class LegacyJson(JsonFormat):
     def write(
         self,
         stream: BinaryIO,
-        schema: "pa.Schema",
-        batches: "Iterable[pa.RecordBatch]",
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
         settings: Any,
     ) -> None:
         super().write(stream, schema, batches, JsonWriteSettings(file_pattern=self.file_pattern))

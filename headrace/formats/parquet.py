@@ -48,7 +48,7 @@ class Parquet(Format):
             names = list(filter(file.uses_column, schema.names)) or schema.names[:1]
             schema = pa.schema(column for column in schema if column.name in names)
 
-        def batches() -> Iterator["pa.RecordBatch"]:
+        def batches() -> Iterator[pa.RecordBatch]:
             for index in range(parquet.num_row_groups):
                 group = parquet.metadata.row_group(index)
                 row_bytes = group.total_byte_size // max(group.num_rows, 1) + 4 * group.num_columns
@@ -61,8 +61,8 @@ class Parquet(Format):
     def write(
         self,
         stream: BinaryIO,
-        schema: "pa.Schema",
-        batches: Iterable["pa.RecordBatch"],
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
         settings: WriteSettings,
     ) -> None:
         import pyarrow as pa
@@ -87,7 +87,7 @@ class Parquet(Format):
                 group = next(groups, [])
 
 
-def _row_groups(batches: Iterable["pa.RecordBatch"]) -> Iterator[list["pa.RecordBatch"]]:
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
     group, size, rows = [], 0, 0
     for batch in batches:
         group.append(batch)

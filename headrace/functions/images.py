@@ -112,14 +112,14 @@ def _copies(
             return {name: _jpeg(flat, box, profile, comment) for name, box in sizes.items()}
     except Image.DecompressionBombError:
         raise too_large from None
-    except (OSError, ValueError, SyntaxError, EOFError):
+    except OSError, ValueError, SyntaxError, EOFError:
         raise HeadraceError(
             f"{place} is damaged, or isn't an image in one of the formats {', '.join(_FORMATS)}.",
             code="InvalidImage",
         ) from None
 
 
-def _on_white(image: "Image") -> "Image":
+def _on_white(image: Image) -> Image:
     """JPEG has eight bits to a colour, and no transparency."""
     from PIL import Image
 
@@ -133,7 +133,7 @@ def _on_white(image: "Image") -> "Image":
     return flat
 
 
-def _jpeg(image: "Image", box: list[int], profile: bytes | None, comment: bytes) -> bytes:
+def _jpeg(image: Image, box: list[int], profile: bytes | None, comment: bytes) -> bytes:
     from PIL import Image
 
     scale = min(1, box[0] / image.width, box[1] / image.height)

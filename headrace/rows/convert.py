@@ -138,7 +138,7 @@ def _reader(read: Callable[[str], object], reason: str) -> Callable[[str], objec
     def convert(text: str) -> object:
         try:
             return read(text)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise ValueError(reason) from None
 
     return convert

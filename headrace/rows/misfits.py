@@ -85,7 +85,7 @@ def try_cast(values: pa.Array, kind: pa.DataType) -> pa.Array | None:
         if len(values) > _PIECE:
             values.slice(0, 8).cast(kind)
         return values.cast(kind)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 

@@ -4,10 +4,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 REMOTE_WORKERS = 16
 _AHEAD = 16
@@ -20,9 +16,9 @@ def workers_for(remote: bool, *limits: int) -> int:
     return min(limit for limit in (REMOTE_WORKERS if remote else 1, *limits) if limit > 0)
 
 
-def in_order(
+def in_order[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], workers: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Results in the items' order. Closing it waits for the work that has begun."""
     if workers == 1 or len(items) <= 1:
         yield from map(work, items)
@@ -40,7 +36,7 @@ def in_order(
         pool.shutdown(cancel_futures=True)
 
 
-def read_ahead(items: Iterator[Item], size: Callable[[Item], int]) -> Generator[Item, None, None]:
+def read_ahead[Item](items: Iterator[Item], size: Callable[[Item], int]) -> Generator[Item]:
     """The same items, produced by another thread while the caller works on earlier ones."""
     first = list(islice(items, 2))
     if len(first) < 2:
@@ -71,9 +67,9 @@ def read_ahead(items: Iterator[Item], size: Callable[[Item], int]) -> Generator[
         pool.shutdown(cancel_futures=True)
 
 
-def interleaved(
+def interleaved[Item](
     streams: Sequence[Iterator[Item]], interrupt: Callable[[], object]
-) -> Generator[Item, None, None]:
+) -> Generator[Item]:
     """Every stream's items, as they come. `interrupt` ends the waits that nobody needs now."""
     with ThreadPoolExecutor(len(streams), thread_name_prefix="read") as pool:
         pending = {pool.submit(next, stream, None): stream for stream in streams}

@@ -91,7 +91,7 @@ def _read_span(text: str, format: str) -> int:
     for each in formats:
         if found := _pattern(each).fullmatch(text):
             fields = [field[0] for field, _ in _pieces(each) if field]
-            return sign * sum(map(_read_field, fields, found.groups()))
+            return sign * sum(map(_read_field, fields, found.groups(), strict=False))
     raise ValueError(f"isn't a time span in the format '{format}'")
 
 

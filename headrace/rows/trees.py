@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property, lru_cache, reduce
 from itertools import chain, repeat
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -21,7 +21,7 @@ from .misfits import try_cast
 from .names import folded
 from .texts import json_text, literal
 
-Path: TypeAlias = tuple[str | int, ...]
+type Path = tuple[str | int, ...]
 
 TEXT_KEY = "_value_"
 """Holds the text of an XML element that has attributes or children too."""
@@ -56,11 +56,11 @@ class Tree:
         marks = pc.unique(pc.binary_slice(self.json.view(pa.binary()), 0, 1)).to_pylist()
         return {_KINDS.get(mark, "number") for mark in marks} - {"null"}
 
-    def at(self, path: Path) -> "Tree":
+    def at(self, path: Path) -> Tree:
         """Null where a document has nothing there."""
         return reduce(Tree._child, path, self)
 
-    def exactly(self) -> "Tree":
+    def exactly(self) -> Tree:
         return Tree(self._lines, self._path)
 
     def names(self) -> list[str]:
@@ -74,10 +74,10 @@ class Tree:
                 inside = [(key, *path) for path in child.leaves()]
             yield from inside or [(key,)]
 
-    def items(self) -> tuple["Tree", pa.Array]:
+    def items(self) -> tuple[Tree, pa.Array]:
         """The arrays' elements, and the row that each is from. Another value counts as one."""
         groups = [group or () for group in self._arrays]
-        rows = chain.from_iterable(map(repeat, range(len(groups)), map(len, groups)))
+        rows = chain.from_iterable(map(repeat, range(len(groups)), map(len, groups), strict=True))
         return self._grown(chain.from_iterable(groups)), pa.array(list(rows), pa.int32())
 
     def as_json(self) -> pa.Array:
@@ -142,22 +142,22 @@ class Tree:
             return False
         return self.kinds == {"object"} or any(map(_is_text_key, self.names()))
 
-    def _grown(self, values: Iterable[Raw], *steps: str | int) -> "Tree":
+    def _grown(self, values: Iterable[Raw], *steps: str | int) -> Tree:
         listed = values if isinstance(values, list) else list(values)
         return Tree(ENCODER.encode_lines(listed), (*self._path, *steps), exact=self._exact)
 
-    def _child(self, step: str | int) -> "Tree":
+    def _child(self, step: str | int) -> Tree:
         if step not in self._children:
             found = self._element(step) if isinstance(step, int) else self._member(step)
             self._children[step] = found
         return self._children[step]
 
-    def _element(self, index: int) -> "Tree":
+    def _element(self, index: int) -> Tree:
         return self._grown(
             (a[index] if a and index < len(a) else _ABSENT for a in self._arrays), index
         )
 
-    def _member(self, key: str) -> "Tree":
+    def _member(self, key: str) -> Tree:
         indexes, column = self._find(key), self._members[1]
         if not (indexes or self._exact) and "." in key:  # As flattening names a nested value.
             return self.at(tuple(key.split(".")))

@@ -23,7 +23,7 @@ _logger = logging.getLogger(__name__)
 
 class SupervisedAttempt(Attempt):
     def __init__(
-        self, supervisor: "Supervisor", dispatch: Dispatch, held: Held, record: ActivityRun
+        self, supervisor: Supervisor, dispatch: Dispatch, held: Held, record: ActivityRun
     ) -> None:
         self.id = record.activity_run_id
         self.dispatch = dispatch

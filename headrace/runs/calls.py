@@ -57,8 +57,8 @@ class Secure:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    runtime: "Runtime"
-    linker: "Linker"
+    runtime: Runtime
+    linker: Linker
     dispatch: Dispatch
     attempt: Attempt
     state: Json = None
@@ -74,7 +74,7 @@ class Call:
     def now(self) -> datetime:
         return self.runtime.engine.now()
 
-    def link(self, service: Reference) -> "ServiceLink":
+    def link(self, service: Reference) -> ServiceLink:
         return self.linker.link(service)
 
     def use(self, dataset: Reference, options: Json = None, where: Where | None = None) -> Use:
@@ -85,16 +85,16 @@ class Call:
         """`value`, or the secret that it refers to."""
         return self.linker.secret(value, self.where)
 
-    def request(self, request: "Request") -> AbstractContextManager["Reply"]:
+    def request(self, request: Request) -> AbstractContextManager[Reply]:
         secure = self.dispatch.record.input == SECURE_INPUT
         return self.runtime.web.open(request, self.attempt, self.dispatch.secrets, secure=secure)
 
 
 def use_of(
-    linker: "Linker",
+    linker: Linker,
     dataset: Reference,
     attempt: Attempt,
-    request: Callable[["Request"], AbstractContextManager["Reply"]],
+    request: Callable[[Request], AbstractContextManager[Reply]],
 ) -> Use:
     defined = linker.factory.dataset(dataset.reference_name)
     evaluated = linker.scope.dataset(defined, dataset.parameters)

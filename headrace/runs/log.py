@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 import msgspec
 
@@ -17,7 +16,6 @@ from .storage.shelf import Shelf, newest_first
 
 FORMAT_VERSION = 1
 _encode = msgspec.json.encode
-S = TypeVar("S", bound=RunSummary)
 
 
 class UnknownRun(HeadraceError):
@@ -181,7 +179,7 @@ class RunLog:
         for stored in self.storage.scan(prefix, start):
             yield self._as_it_stands(msgspec.json.decode(stored.value, type=RunSummary))
 
-    def _as_it_stands(self, run: S) -> S:
+    def _as_it_stands[S: RunSummary](self, run: S) -> S:
         if run.status in UNFINISHED and run.host and not self._is_alive(run.host):
             return interrupted(run)
         return run
@@ -192,7 +190,7 @@ class RunLog:
                 watcher(record)
 
 
-def interrupted(run: S) -> S:
+def interrupted[S: RunSummary](run: S) -> S:
     message = "The process that ran this ended before the run did."
     return changed(run, status="Interrupted", message=message)
 

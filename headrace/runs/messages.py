@@ -1,7 +1,6 @@
 """How the app folders meet: function names, event names, and the payloads between them."""
 
 from datetime import datetime
-from typing import TypeVar
 
 import msgspec
 
@@ -30,7 +29,6 @@ CANCEL_EVENT = "cancel"
 TURN_EVENT = "turn"
 
 Payload = dict[str, str]
-T = TypeVar("T")
 
 
 def run_of(instance_id: str) -> str:
@@ -44,7 +42,7 @@ def pack(message: object) -> Payload:
     return {"json": msgspec.json.encode(message).decode()}
 
 
-def unpack(payload: Payload, kind: type[T]) -> T:
+def unpack[T](payload: Payload, kind: type[T]) -> T:
     return msgspec.json.decode(payload["json"], type=kind)
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 
@@ -27,10 +27,7 @@ class Record(msgspec.Struct, rename="camel", kw_only=True, frozen=True):
         return dict(msgspec.to_builtins(self))
 
 
-R = TypeVar("R", bound=msgspec.Struct)
-
-
-def changed(record: R, /, **changes: object) -> R:
+def changed[R: msgspec.Struct](record: R, /, **changes: object) -> R:
     return msgspec.structs.replace(record, **changes)
 
 
@@ -145,6 +142,6 @@ class ActivityRun(Record, kw_only=True, frozen=True):
         is_flow = self.activity_type == "ExecuteDataFlow"
         return list(member(self.output, "warnings", ())) if is_flow else []
 
-    def ended(self, status: Status, at: datetime, **details: object) -> "ActivityRun":
+    def ended(self, status: Status, at: datetime, **details: object) -> ActivityRun:
         duration = milliseconds(self.activity_run_start, at)
         return changed(self, status=status, activity_run_end=at, duration_in_ms=duration, **details)

@@ -24,7 +24,7 @@ _AT_ONCE_LOCALLY = 2
 """One process runs them all, so more would only take memory."""
 
 
-def store(runtime: "Runtime", dispatch: Dispatch, split: Split) -> Shares:
+def store(runtime: Runtime, dispatch: Dispatch, split: Split) -> Shares:
     # A key of this delivery's own, as one that has lost its claim may still be writing.
     key = f"{dispatch.record.pipeline_run_id}/shares/{uuid.uuid4().hex}"
     works = enumerate(split.shares)
@@ -33,14 +33,14 @@ def store(runtime: "Runtime", dispatch: Dispatch, split: Split) -> Shares:
     return Shares(key=key, count=len(split.shares), at_once=min(most, split.at_once or most))
 
 
-def work_of(runtime: "Runtime", dispatch: Dispatch) -> Json:
+def work_of(runtime: Runtime, dispatch: Dispatch) -> Json:
     assert dispatch.shares
     if (stored := runtime.claims.storage.get(f"{dispatch.shares.key}/{dispatch.share}")) is None:
         raise HeadraceError("The activity's share of the work is no longer stored.")
     return msgspec.json.decode(stored.value)
 
 
-def results(runtime: "Runtime", dispatch: Dispatch) -> Iterator[Json]:
+def results(runtime: Runtime, dispatch: Dispatch) -> Iterator[Json]:
     """Of the shares that have just ended, each of which has succeeded."""
     for share in range(dispatch.shares.count if dispatch.shares else 0):
         lost = Outcome(status="Interrupted")

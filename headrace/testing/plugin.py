@@ -23,7 +23,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def factory(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
-) -> Iterator["SandboxedFactory"]:
+) -> Iterator[SandboxedFactory]:
     """The factory under test, in a fresh sandbox."""
     from .harness import SandboxedFactory
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -26,7 +26,6 @@ RULES: dict[str, Callable[[Trigger, Where], object]] = {
     "BlobEventsTrigger": lambda trigger, where: read_blob_filter(trigger.properties, where),
     "CustomEventsTrigger": lambda trigger, where: read_custom_filter(trigger.properties, where),
 }
-R = TypeVar("R")
 
 
 class _PipelineReference(Shape):
@@ -47,7 +46,7 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan(Generic[R]):
+class Plan[R]:
     """A trigger that has been read: the rule that says when it fires, and what it then calls."""
 
     name: str
@@ -71,7 +70,7 @@ class Catalog:
     plans: dict[str, Plan[Any]]
     broken: dict[str, tuple[Problem, ...]]
 
-    def having(self, rule: type[R]) -> list[Plan[R]]:
+    def having[R](self, rule: type[R]) -> list[Plan[R]]:
         return [plan for plan in self.plans.values() if isinstance(plan.rule, rule)]
 
 

@@ -56,7 +56,7 @@ class Progress(Record, kw_only=True, frozen=True):
         has_failed = place < len(self.failed) and self.failed[place][0] < windows.stop
         return "Failed" if has_failed else "Succeeded"
 
-    def marked(self, index: int, *, failed: bool) -> "Progress":
+    def marked(self, index: int, *, failed: bool) -> Progress:
         cut = (((a, min(b, index)), (max(a, index + 1), b)) for a, b in self.failed)
         pieces = [piece for pair in cut for piece in pair if piece[0] < piece[1]]
         merged: list[tuple[int, int]] = []

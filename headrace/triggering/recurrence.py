@@ -154,7 +154,7 @@ def read_recurrence(properties: JsonObject, where: Where) -> Recurrence:
     )
     try:
         fires = next(recurrence.occurrences(recurrence.start), None) is not None
-    except (ValueError, OverflowError):  # The rule's steps never meet its hours and minutes.
+    except ValueError, OverflowError:  # The rule's steps never meet its hours and minutes.
         fires = False
     require(fires, where, "No time from startTime to endTime fits this recurrence.")
     return recurrence

@@ -27,7 +27,7 @@ class _ReportedElsewhere(Exception):
     pass
 
 
-def review_data_flow(resources: "Resources", document: Document, found: Findings) -> None:
+def review_data_flow(resources: Resources, document: Document, found: Findings) -> None:
     """Flowlets and function libraries are checked as part of the flows that use them."""
     from headrace.dataflow.plan import check
     from headrace.dataflow.running.wiring import wire
@@ -50,7 +50,7 @@ def review_data_flow(resources: "Resources", document: Document, found: Findings
                 _review_end(resources, endpoint, role, step, flow.where, found)
 
 
-def check_call(resources: "Resources", reference: Json, where: Where) -> Iterator[Problem]:
+def check_call(resources: Resources, reference: Json, where: Where) -> Iterator[Problem]:
     """That an activity names a flow which can run, and gives its datasets their parameters."""
     from headrace.dataflow.running.wiring import wire
 
@@ -83,9 +83,9 @@ def check_call(resources: "Resources", reference: Json, where: Where) -> Iterato
 
 
 def _review_end(
-    resources: "Resources",
-    endpoint: "Endpoint",
-    role: "Role",
+    resources: Resources,
+    endpoint: Endpoint,
+    role: Role,
     step: Step | None,
     where: Where,
     found: Findings,

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from headrace.definitions.documents import Kind
 from headrace.errors import DefinitionError, HeadraceError, Problem, Where
 
-Key: TypeAlias = tuple[Kind, str]
+type Key = tuple[Kind, str]
 """A definition's kind, and its name in lower case."""
 
 

@@ -32,7 +32,7 @@ class Resources:
         self,
         factory: Factory,
         config: Config,
-        review_pipeline: Callable[["Resources", Document, Findings], None],
+        review_pipeline: Callable[[Resources, Document, Findings], None],
     ) -> None:
         self.factory = factory
         self._config = config

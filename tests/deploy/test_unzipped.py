@@ -73,7 +73,6 @@ def link_files(names, folder):
             (folder / file).symlink_to(file.locate())
 
 
-@pytest.mark.skipif(sys.version_info < (3, 13), reason="the function app needs Python 3.13")
 @pytest.mark.skipif(sys.platform != "linux", reason="the package's requirements are Linux's")
 def test_the_worker_indexes_it_and_runs_the_factory(tmp_path, factory, azurite):
     headrace("package", "-f", factory, cwd=tmp_path)

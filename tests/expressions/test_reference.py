@@ -12,7 +12,7 @@ from tests.support.tiers import shared_folder
 def same(actual, expected):
     if isinstance(expected, list):
         alike = isinstance(actual, list) and len(actual) == len(expected)
-        return alike and all(map(same, actual, expected))
+        return alike and all(map(same, actual, expected, strict=False))
     if {type(actual), type(expected)} <= {int, float}:
         return math.isclose(actual, expected, rel_tol=1e-9)
     return json.dumps(actual, sort_keys=True) == json.dumps(expected, sort_keys=True)

@@ -18,7 +18,7 @@ def start_second(load, pool, waits_in=("_take_write_lock", "_turn")):
     """Returns once it has finished, or is waiting for the first."""
     callers, checkpoint = set(), SupervisedAttempt.checkpoint
 
-    # Each wait polls for a cancel. Reading other threads' frames can deadlock Python 3.11.
+    # Each wait polls for a cancel.
     def note_the_caller(attempt):
         callers.add(sys._getframe(1).f_code.co_name)
         checkpoint(attempt)

@@ -23,8 +23,6 @@ CREATED, DELETED = "Microsoft.Storage.BlobCreated", "Microsoft.Storage.BlobDelet
 
 @pytest.fixture(scope="module")
 def worker():
-    if sys.version_info < (3, 13):
-        pytest.skip("Functions tier: Microsoft's Durable Functions SDK needs Python 3.13")
     from importlib.util import find_spec
 
     need("Functions", find_spec("azure_functions_runtime"), "install the `azure` and `dev` extras")

@@ -1,9 +1,10 @@
 """Run logs as earlier releases stored them. Never regenerate a file: add one for each format."""
 
 import json
-import sqlite3
 from contextlib import closing
 from pathlib import Path
+
+import apsw
 
 from headrace.runs import launch
 
@@ -11,7 +12,7 @@ from headrace.runs import launch
 def test_a_run_in_format_1_opens_whole_and_can_be_rerun(build, tmp_path):
     stored = json.loads(Path(__file__).with_name("format_1.json").read_bytes())
     (tmp_path / "sandbox").mkdir()
-    with closing(sqlite3.connect(tmp_path / "sandbox/runs.db")) as db, db:
+    with closing(apsw.Connection(str(tmp_path / "sandbox/runs.db"))) as db, db:
         db.execute("CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB, version INTEGER)")
         rows = [(key, json.dumps(value).encode()) for key, value in stored.items()]
         db.executemany("INSERT INTO records VALUES (?, ?, 1)", rows)

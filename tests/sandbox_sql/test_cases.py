@@ -52,7 +52,7 @@ def outcome(session, sql, expected, is_babelfish):
     try:
         for result in session.execute(sql).sets:
             rows = zip(*(column.to_pylist() for column in result.read_all().columns), strict=True)
-            cells = (", ".join(map(shown, row, result.schema)) for row in rows)
+            cells = (", ".join(map(shown, row, result.schema, strict=False)) for row in rows)
             lines.append(" | ".join(cells) or "no rows")
     except HeadraceError as error:
         kind, _, detail = expected[-1].partition(" ")

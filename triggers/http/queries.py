@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -12,7 +12,6 @@ from headrace.errors import HeadraceError, suggest
 from headrace.runs.records import Record
 from headrace.values import find_name
 
-R = TypeVar("R")
 Count = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 _Moment = Annotated[datetime, msgspec.Meta(description="UTC, if it has no offset.")]
 
@@ -44,13 +43,13 @@ class Query(Record, kw_only=True, frozen=True):
         return _aware(self.last_updated_before or datetime.max)
 
 
-class Page(msgspec.Struct, Generic[R], rename="camel", omit_defaults=True):
+class Page[R](msgspec.Struct, rename="camel", omit_defaults=True):
     value: list[R]
     continuation_token: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Listing(Generic[R]):
+class Listing[R]:
     """One kind of run, as a query sees it."""
 
     operands: Mapping[str, Callable[[R], Any]]
@@ -124,7 +123,7 @@ def _as_moment(value: object) -> datetime | None:
         return None
 
 
-def _with_nulls_last(value_of: Callable[[R], Any]) -> Callable[[R], tuple[bool, Any]]:
+def _with_nulls_last[R](value_of: Callable[[R], Any]) -> Callable[[R], tuple[bool, Any]]:
     return lambda row: ((value := value_of(row)) is None, value)
 
 

@@ -66,7 +66,7 @@ def rows(cursor: pyodbc.Cursor, chunks: Iterator[list[Sequence[Any]]], dialect: 
         for column, sample in zip(columns, first or [()] * len(columns), strict=True)
     )
     batches = (
-        pa.record_batch(list(map(_typed, chunk, schema)), schema=schema)
+        pa.record_batch(list(map(_typed, chunk, schema, strict=True)), schema=schema)
         for chunk in chain([first] if first else [], chunks)
     )
     return Rows(schema, batches)

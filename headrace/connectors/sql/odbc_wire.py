@@ -93,7 +93,7 @@ class OdbcWire:
             dialect.quotes = quote * 2
         return dialect
 
-    def run(self, sql: str, values: Sequence[object] = ()) -> Generator[Outcome, None, None]:
+    def run(self, sql: str, values: Sequence[object] = ()) -> Generator[Outcome]:
         self._busy = True
         with _translated():
             cursor = self._cursor.execute(sql, self._uncut(values))

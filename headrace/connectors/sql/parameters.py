@@ -40,7 +40,7 @@ def parameter(
     text = to_text(given)
     try:
         value = text if kind == "String" else _READERS[kind](text.strip())
-    except (ValueError, ArithmeticError, ExpressionError):
+    except ValueError, ArithmeticError, ExpressionError:
         raise HeadraceError(
             f"The parameter '{name}' has the type {kind}, which {text[:80]!r} isn't."
         ) from None

@@ -38,7 +38,7 @@ def rows(description: psycopg.pq.abc.PGresult, chunks: Iterator[list[pa.Array]])
         readers.append(read)
     schema = pa.schema(fields)
     batches = (
-        pa.record_batch(list(map(_typed, chunk, readers, schema)), schema=schema)
+        pa.record_batch(list(map(_typed, chunk, readers, schema, strict=True)), schema=schema)
         for chunk in chain([first] if first else [], chunks)
     )
     return Rows(schema, batches)

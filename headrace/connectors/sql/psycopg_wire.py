@@ -71,7 +71,7 @@ class PsycopgWire:
         for statement in self.dialect.setup:
             self.fetch(statement)
 
-    def run(self, sql: str, values: Sequence[object] = ()) -> Generator[Outcome, None, None]:
+    def run(self, sql: str, values: Sequence[object] = ()) -> Generator[Outcome]:
         self._notices.clear()
         masked = text.mask(sql, self.dialect.lexer)
         with _translated():

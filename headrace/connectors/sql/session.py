@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from hashlib import sha256
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -22,7 +22,6 @@ from .types import Column
 from .upsert import Plan
 from .wire import Outcome, Rows, SqlError, Wire
 
-T = TypeVar("T")
 _BLURRED = ("boolean", "int16", "int32", "float32", "guid", "text")
 
 
@@ -31,11 +30,11 @@ class SqlSession:
         self,
         wire: Wire,
         attempt: Attempt,
-        aside: "Callable[[], AbstractContextManager[SqlSession]] | None" = None,
+        aside: Callable[[], AbstractContextManager[SqlSession]] | None = None,
     ) -> None:
         """A transaction has `aside`: a second session, for what would commit the first."""
         self._wire, self.dialect, self._attempt, self._aside = wire, wire.dialect, attempt, aside
-        self._running: Generator[Outcome, None, None] | None = None
+        self._running: Generator[Outcome] | None = None
         self.created_aside: list[TableName] = []
         self.afterwards: list[str] = []
         """Statements that clear up once the transaction has ended, either way."""
@@ -72,7 +71,7 @@ class SqlSession:
         """By name, the clause that reads each of the table's physical partitions."""
         return self.dialect.partitions(self._fetch, self._existing(table).name)
 
-    def share_snapshot(self, others: Sequence["SqlSession"]) -> None:
+    def share_snapshot(self, others: Sequence[SqlSession]) -> None:
         """From now on they all see the same rows, where the server can arrange that."""
         self.dialect.share_snapshot(self._fetch, [other._fetch for other in others])
 
@@ -244,7 +243,7 @@ class SqlSession:
         with self._waiting():
             return self._wire.fetch(sql, *values)
 
-    def _watched(self, steps: Iterator[T]) -> Iterator[T]:
+    def _watched[T](self, steps: Iterator[T]) -> Iterator[T]:
         while True:
             with self._waiting():
                 step = next(steps, None)

@@ -39,7 +39,7 @@ class Wire(Protocol):
 
     dialect: Dialect
 
-    def run(self, sql: str, values: Sequence[object] = ()) -> Generator[Outcome, None, None]:
+    def run(self, sql: str, values: Sequence[object] = ()) -> Generator[Outcome]:
         """Advancing discards what is unread of a result set."""
 
     def fetch(self, sql: str, *values: object) -> list[Sequence[Any]]:

@@ -259,7 +259,9 @@ def _cache_read(sink: str, signature: Signature, given: Sequence[Expr], scope: S
     if len(given) != len(wanted):
         raise FlowError(f"The keys of '{sink}' number {len(wanted)}, but {len(given)} are given.")
     type = cache.row if name in ("lookup", "output") else types.array(cache.row)
-    return CacheRead(type, name, tuple(map(convert, map(single, given), wanted)), sink)
+    return CacheRead(
+        type, name, tuple(map(convert, map(single, given), wanted, strict=False)), sink
+    )
 
 
 def _with_lambdas(signature: Signature, nodes: Sequence[syntax.Node], scope: Scope) -> Expr:
@@ -307,7 +309,7 @@ def _own_function(name: str, given: Sequence[Expr], scope: Scope) -> Expr:
         wanted = ", ".join(map(str, function.parameters))
         raise FlowError(f"'{name}' takes ({wanted}), but is given {len(given)} values.")
     depth, columns, shared = len(scope.variables) + 1, [], {}
-    for number, value in enumerate(map(convert, given, function.parameters), 1):
+    for number, value in enumerate(map(convert, given, function.parameters, strict=False), 1):
         if isinstance(value := folded(value, scope), Apply):
             variable = Variable(value.type, f"i{number}_{depth}")
             shared[variable.name], value = value, variable

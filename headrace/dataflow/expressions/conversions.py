@@ -43,7 +43,7 @@ def _convertible(source: Type, target: Type) -> bool:
         fields = {name.casefold(): type for name, type in source.fields}
         return all(_convertible(fields.get(n.casefold(), NULL), t) for n, t in target.fields)
     if source.name == target.name:
-        return all(map(_convertible, source.parts, target.parts))
+        return all(map(_convertible, source.parts, target.parts, strict=False))
     if target == types.BINARY:
         return not source.is_complex or (source.name == "array" and source.item.is_integral)
     return not (source.is_complex or target.is_complex or source == types.BINARY)

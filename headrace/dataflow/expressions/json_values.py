@@ -49,7 +49,9 @@ def _plain(value: Any, type: Type) -> Any:
         case "map":
             return {str(_plain(k, type.key)): _plain(v, type.item) for k, v in value.items()}
         case "struct":
-            return dict(zip(type.names, map(_plain, value.values(), type.parts), strict=True))
+            return dict(
+                zip(type.names, map(_plain, value.values(), type.parts, strict=False), strict=True)
+            )
         case "timestamp" if not isinstance(value, str):  # Years past 9999 arrive as text.
             spelled = value.isoformat()
             return spelled.removesuffix("000") if value.microsecond else spelled

@@ -120,7 +120,7 @@ class Scope:
     cache: Callable[[str], Cache | None] = _no_hook
     planned: Callable[[str, Sequence[Expr]], Expr | None] = _no_hook
     """Binds the functions that only the plan can answer, such as `isMatch` and `hasError`."""
-    expand: Callable[[syntax.Call, "Scope"], Iterable[tuple[str, Expr]]] | None = None
+    expand: Callable[[syntax.Call, Scope], Iterable[tuple[str, Expr]]] | None = None
     """The fields that an `each` inside `@(…)` stands for."""
     variables: tuple[Mapping[str, Expr], ...] = ()
     """The arguments of the lambdas around the expression, outermost first."""

@@ -34,7 +34,7 @@ class Expr:
                 )
 
     @property
-    def children(self) -> tuple["Expr", ...]:
+    def children(self) -> tuple[Expr, ...]:
         return ()
 
 

@@ -31,7 +31,7 @@ class Flow:
     script: str
     parameters: Mapping[str, str] = field(default_factory=dict)
     """As expression text. A flowlet's may use the parameters of the flow around it."""
-    flowlets: Mapping[str, "Flow"] = field(default_factory=dict)
+    flowlets: Mapping[str, Flow] = field(default_factory=dict)
     """By the name of the step that uses each."""
     libraries: Sequence[str] = ()
 

@@ -27,11 +27,11 @@ class Marks:
     def values(self) -> list[Expr]:
         return [*filter(None, (self.tag, self.matched)), *(said for _, said in self.failures)]
 
-    def moved(self, move: Callable[[Expr], Expr]) -> "Marks":
+    def moved(self, move: Callable[[Expr], Expr]) -> Marks:
         failures = tuple((name, move(message)) for name, message in self.failures)
         return Marks(self.tag and move(self.tag), self.matched and move(self.matched), failures)
 
-    def beside(self, right: "Marks") -> "Marks":
+    def beside(self, right: Marks) -> Marks:
         failures = (*self.failures, *right.failures)
         return Marks(self.tag or right.tag, self.matched or right.matched, failures)
 

@@ -20,7 +20,7 @@ class SortKey:
     descending: bool = False
     nulls_first: bool = True
 
-    def reversed(self) -> "SortKey":
+    def reversed(self) -> SortKey:
         return SortKey(self.value, not self.descending, not self.nulls_first)
 
 

@@ -23,7 +23,7 @@ class Parameters:
         self,
         declared: tuple[Declaration, ...],
         given: Mapping[str, str] | None,
-        outer: "Parameters | None" = None,
+        outer: Parameters | None = None,
     ) -> None:
         self.declared = {parameter.name: parameter for parameter in declared}
         self._given = None if given is None else {k.casefold(): v for k, v in given.items()}

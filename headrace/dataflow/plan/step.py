@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from ..expressions import bind, bind_condition, constant
 from ..expressions.scope import Column, Scope
@@ -18,8 +18,6 @@ from .nodes import Order, SortKey
 from .patterns import structure_fields
 from .stream import Stream
 
-T = TypeVar("T")
-N = TypeVar("N", bound=syntax.Node)
 _KINDS = {bool: "true or false", int: "a whole number", str: "text", list: "an array"}
 _TUNING = ("broadcast", "partitionBy")
 """These tell Spark how to spread the work, and change no result."""
@@ -47,7 +45,9 @@ class Step:
     def rows(self) -> Stream:
         return self.inputs[0]
 
-    def take(self, kind: type[N], wanted: Callable[[N], bool] = lambda _: True) -> list[N]:
+    def take[N: syntax.Node](
+        self, kind: type[N], wanted: Callable[[N], bool] = lambda _: True
+    ) -> list[N]:
         found = [node for node in self._left if isinstance(node, kind) and wanted(node)]
         taken = set(map(id, found))
         self._left = [node for node in self._left if id(node) not in taken]
@@ -70,7 +70,7 @@ class Step:
             syntax.Node, lambda node: not (isinstance(node, syntax.Option) or _is_tuning(node))
         )
 
-    def option(self, key: str, kind: type[T], default: T, among: Collection[T] = ()) -> T:
+    def option[T](self, key: str, kind: type[T], default: T, among: Collection[T] = ()) -> T:
         found = self.take(syntax.Option, lambda option: option.key == key)
         value = self.constant(found[-1].value) if found else None
         if value is None or value is UNKNOWN:
@@ -161,7 +161,7 @@ class Step:
         return rows.showing([*columns, *new.values()])
 
 
-def expect(node: syntax.Node, kind: type[N], form: str) -> N:
+def expect[N: syntax.Node](node: syntax.Node, kind: type[N], form: str) -> N:
     if not isinstance(node, kind):
         raise FlowError(f"Expected {form} here.", node.at)
     return node

@@ -45,13 +45,13 @@ class Stream:
     def fields(self) -> tuple[str, ...]:
         return tuple(fields_in(self.values))
 
-    def showing(self, columns: Iterable[Column]) -> "Stream":
+    def showing(self, columns: Iterable[Column]) -> Stream:
         return replace(self, columns=tuple(columns))
 
-    def where(self, condition: Expr) -> "Stream":
+    def where(self, condition: Expr) -> Stream:
         return self._evaluating(nodes.Filter(self.node, condition), [condition])
 
-    def computing(self, values: Iterable[Expr]) -> tuple["Stream", list[Expr]]:
+    def computing(self, values: Iterable[Expr]) -> tuple[Stream, list[Expr]]:
         """The stream with a field for each value that isn't one yet, and those fields."""
         added: dict[str, Expr] = {}
         fields: list[Expr] = []
@@ -64,7 +64,7 @@ class Stream:
         node = nodes.Project(self.node, added) if added else self.node
         return self._evaluating(node, added.values()), fields
 
-    def _evaluating(self, node: nodes.Node, values: Iterable[Expr]) -> "Stream":
+    def _evaluating(self, node: nodes.Node, values: Iterable[Expr]) -> Stream:
         """A cached lookup is a join underneath."""
         rows = replace(self, node=node)
         parts = (part for value in values for part in walk(value))
@@ -72,51 +72,51 @@ class Stream:
             rows.shuffled() if any(isinstance(p, nodes.Fetch) and p.keys for p in parts) else rows
         )
 
-    def keyed(self, keys: Sequence[SortKey]) -> tuple["Stream", Order]:
+    def keyed(self, keys: Sequence[SortKey]) -> tuple[Stream, Order]:
         """The stream with a field for each key, and the keys by those fields."""
         rows, fields = self.computing(key.value for key in keys)
         pairs = zip(keys, fields, strict=True)
         return rows, tuple(replace(key, value=f) for key, f in pairs if f is not NOTHING)
 
-    def sorted_by(self, keys: Order) -> "Stream":
+    def sorted_by(self, keys: Order) -> Stream:
         """Rows that tie stay in the order that they had."""
         distinct: dict[Expr, SortKey] = {}
         for key in (*keys, *self.order):
             distinct.setdefault(key.value, key)
         return replace(self, order=tuple(distinct.values()), arrival=Arrival.TO_SORT)
 
-    def shuffled(self) -> "Stream":
+    def shuffled(self) -> Stream:
         """After an operation that keeps the order's meaning, but may yield rows in any."""
         return replace(self, arrival=Arrival.TO_SORT) if self.arrival is Arrival.IN_ORDER else self
 
-    def windowed(self, function: Expr, over: Over) -> tuple["Stream", Reference]:
+    def windowed(self, function: Expr, over: Over) -> tuple[Stream, Reference]:
         field = fresh(function.type)
         node = nodes.Window(self.node, {field.name: (cast(Aggregate, function), over)})
         rows = replace(self, node=node)
         return rows.shuffled() if over.partition or over.order else rows, field
 
-    def numbered(self) -> tuple["Stream", Reference]:
+    def numbered(self) -> tuple[Stream, Reference]:
         order = () if self.arrival is Arrival.IN_ORDER else self.order
         rows, number = self.windowed(Aggregate(types.LONG, "rowNumber", ()), Over(order=order))
         return replace(rows, order=(SortKey(number),)), number
 
-    def first_of_each(self, partition: Iterable[Expr], order: Order) -> "Stream":
+    def first_of_each(self, partition: Iterable[Expr], order: Order) -> Stream:
         rows, number = self.windowed(call("rowNumber"), Over(tuple(partition), order))
         return rows.where(call("equals", number, integer(1)))
 
-    def unnested(self, array: Expr, *, keep_empty: bool) -> tuple["Stream", Reference]:
+    def unnested(self, array: Expr, *, keep_empty: bool) -> tuple[Stream, Reference]:
         rows, (array,) = self.computing([array])
         item, index = fresh(array.type.item), fresh(types.LONG)
         node = nodes.Unnest(rows.node, array, item.name, index.name, keep_empty)
         return replace(rows, node=node, order=(*rows.order, SortKey(index))), item
 
-    def stored(self, also: Iterable[Expr] = (), guard: nodes.Guard | None = None) -> "Stream":
+    def stored(self, also: Iterable[Expr] = (), guard: nodes.Guard | None = None) -> Stream:
         if isinstance(self.node, nodes.Stored) and not guard:
             return self
         fields = tuple(fields_in([*self.values, *also]))
         return replace(self, node=nodes.Stored(self.node, fields, guard))
 
-    def apart_from(self, other: "Stream") -> "Stream":
+    def apart_from(self, other: Stream) -> Stream:
         """With other fields than `other`, which may come from the same stored rows."""
         taken = set(other.fields)
         shared = [v for v in self.values if isinstance(v, Reference) and v.name in taken]
@@ -127,7 +127,7 @@ class Stream:
         lookup: dict[Expr, Expr] = dict(renamed.items())
         return self._moved(node, lambda value: lookup.get(value, value))
 
-    def _moved(self, node: nodes.Node, move: Callable[[Expr], Expr]) -> "Stream":
+    def _moved(self, node: nodes.Node, move: Callable[[Expr], Expr]) -> Stream:
         return replace(
             self,
             node=node,
@@ -136,7 +136,7 @@ class Stream:
             marks=self.marks.moved(move),
         )
 
-    def known_as(self, name: str) -> "Stream":
+    def known_as(self, name: str) -> Stream:
         """Lets `name@column` mean its columns from here on."""
         wider = {old: old | {name} for old in {column.qualifiers for column in self.columns}}
         return self.showing(

@@ -47,7 +47,7 @@ def in_own_type(values: pa.Array, field: pa.Field) -> pa.Array:
 
 
 def cast(engine: Engine, arrays: Sequence[pa.Array], columns: Sequence[Column]) -> list[pa.Array]:
-    results = list(map(_quickly, arrays, columns))
+    results = list(map(_quickly, arrays, columns, strict=True))
     if left := [index for index, result in enumerate(results) if result is None]:
         batch = pa.record_batch({f"c{n}": arrays[n] for n in left})
         select = ", ".join(_sql(f"c{n}", from_arrow(arrays[n].type), columns[n]) for n in left)

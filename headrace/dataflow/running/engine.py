@@ -108,7 +108,7 @@ class Engine:
             sized = import_module("duckdb._sources").adapt(rows)
             sized.rows = lambda: likely_rows
             cast(Any, self._main)._register_arrow_source(name, sized)
-        except (ImportError, AttributeError):
+        except ImportError, AttributeError:
             self._main.register(name, rows)
 
     def over(self, batch: pa.RecordBatch, select: str) -> pa.RecordBatch:

@@ -13,7 +13,7 @@ from ..syntax import FlowError
 def in_step(name: str) -> Iterator[None]:
     try:
         yield
-    except (Stopped, FlowError):
+    except Stopped, FlowError:
         raise
     except HeadraceError as error:
         named = FlowError(str(error), step=name)

@@ -39,10 +39,10 @@ class Feed:
     def count(self) -> int:
         return int(self.engine.execute(f"SELECT count(*) FROM {self.rows}")[0][0])
 
-    def where(self, condition: str) -> "Feed":
+    def where(self, condition: str) -> Feed:
         return replace(self, rows=f"(FROM {self.rows} WHERE {condition})")
 
-    def tagged(self, tags: Sequence[str]) -> "Feed":
+    def tagged(self, tags: Sequence[str]) -> Feed:
         return self.where(" OR ".join(f"tag = {quote(tag)}" for tag in tags) or "false")
 
     def column(self, name: str) -> str:

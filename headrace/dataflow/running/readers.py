@@ -28,7 +28,7 @@ from .site import delta_at
 if TYPE_CHECKING:
     from headrace.connectors.web import Reply, Request
 
-Parts = Generator[Part, None, None]
+Parts = Generator[Part]
 ColumnTest = Callable[[str], bool]
 
 
@@ -131,7 +131,7 @@ class RestReader(Reader):
                 yield replace(part, rows=pa.RecordBatchReader.from_batches(part.rows.schema, rows))
 
     @contextmanager
-    def _request(self, request: "Request") -> Iterator["Reply"]:
+    def _request(self, request: Request) -> Iterator[Reply]:
         assert self._send is not None
         with self._send(request) as reply:
             self._headers = ENCODER.encode(dict(reply.headers)).decode()

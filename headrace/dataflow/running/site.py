@@ -26,7 +26,7 @@ class Site:
     wiring: Wiring
     linker: Linker
     attempt: Attempt
-    request: "Callable[[Request], AbstractContextManager[Reply]]"
+    request: Callable[[Request], AbstractContextManager[Reply]]
     counters: dict[str, int] = field(default_factory=dict)
 
     def end(self, endpoint: Endpoint, role: Role) -> End:
@@ -57,7 +57,7 @@ class Site:
         return self.linker.scope.dataset(defined, reference.parameters)
 
 
-def delta_at(end: End, use: Use) -> "Delta":
+def delta_at(end: End, use: Use) -> Delta:
     from headrace.connectors.delta import Delta
     from headrace.datasets import lakehouse_tables
     from headrace.datasets.files.definition import read_files, store_of

@@ -51,7 +51,7 @@ class Source:
         self._limit = min(limits, default=None)
         self._opened: Parts | None = None
         self._ready: Iterator[Part] | None = None
-        self._scanning: Generator[pa.RecordBatch, None, None] | None = None
+        self._scanning: Generator[pa.RecordBatch] | None = None
         self.columns: list[Column] = []
         self._is_kept = False
         self.rows_read = 0
@@ -168,7 +168,7 @@ class Source:
         self._scanning = self._batches(positions)
         return self._scanning
 
-    def _batches(self, positions: Sequence[int]) -> Generator[pa.RecordBatch, None, None]:
+    def _batches(self, positions: Sequence[int]) -> Generator[pa.RecordBatch]:
         own = [position for position in positions if position < len(self.columns)]
         columns, names = [self.columns[n] for n in own], [f"c{n}" for n in positions]
         used = Names(column.name for column in columns)

@@ -147,7 +147,7 @@ class TableWriter(KeyedWriter):
 
     def _fitted(
         self, feed: Feed, targets: dict[str, pa.Field], others: list[pa.Field]
-    ) -> Generator[pa.RecordBatch, None, None]:
+    ) -> Generator[pa.RecordBatch]:
         """`others` are the table's columns that must take a null or a default, if not filled."""
         columns = {column.name: column for column in (*others, *targets.values())}
         quiet = replace(self._use, attempt=Attempt(), counters={})

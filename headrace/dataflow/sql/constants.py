@@ -46,7 +46,7 @@ def _select(columns: str) -> tuple[Any, ...]:
 
 
 @cache
-def _connection() -> "DuckDBPyConnection":
+def _connection() -> DuckDBPyConnection:
     import duckdb
 
     connection = duckdb.connect(config={"threads": 1, "memory_limit": "512MB"})

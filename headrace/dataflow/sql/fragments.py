@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 from zlib import crc32
 
 from headrace.duckdb_text import quote
@@ -13,7 +13,7 @@ from ..expressions.tree import Constant, Expr
 from ..syntax import FlowError
 from ..types import INTEGER, STRING, Type
 
-Writer: TypeAlias = str | Callable[..., str]
+type Writer = str | Callable[..., str]
 """A template for `fill`, or a function of the result's type and the arguments."""
 
 _NAMES = {"string": "VARCHAR", "null": "VARCHAR", "binary": "BLOB"}
@@ -101,7 +101,7 @@ def operand(value: Any, type: Type) -> str:
             items = listed(operand(item, type.item) for item in value.values())
             return cast(f"map([{keys}], [{items}])", type)
         case "struct":
-            return pack(type, map(operand, value.values(), type.parts))
+            return pack(type, map(operand, value.values(), type.parts, strict=False))
         case "binary":
             return f"unhex('{value.hex()}')"
     return cast(quote(f"{value:f}" if isinstance(value, Decimal) else str(value)), type)

@@ -23,7 +23,7 @@ def parse_filter(text: str) -> Test:
         test = _joined(tokens, 0) if tokens[0] else lambda _: True
         if list(tokens) == [""]:
             return test
-    except (LookupError, ValueError, RecursionError):
+    except LookupError, ValueError, RecursionError:
         pass
     raise HeadraceError(
         f"The table query '{text[:200]}' can't be read. "
@@ -56,7 +56,7 @@ def _single(tokens: deque[str]) -> Test:
         """A property that is absent, or of another type, matches nothing."""
         try:
             value = _moment(entity[name]) if isinstance(wanted, datetime) else entity[name]
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return False
         alike = type(value) is type(wanted) or {type(value), type(wanted)} == {int, float}
         return alike and bool(compare(value, wanted))

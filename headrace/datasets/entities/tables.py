@@ -37,7 +37,7 @@ class NoTable(HeadraceError):
         super().__init__(f"There is no table at {place}.")
 
 
-def open_table(use: Use) -> "_Real | _Sandboxed":
+def open_table(use: Use) -> _Real | _Sandboxed:
     name = read(TableSettings, use.dataset.properties, use.dataset.where).table_name
     if not re.fullmatch("[A-Za-z][A-Za-z0-9]{2,62}", name):
         raise HeadraceError(
@@ -81,7 +81,7 @@ class _Sandboxed:
 @dataclass
 class _Real:
     use: Use
-    client: "TableClient"
+    client: TableClient
     written: int = 0
 
     def entities(self, query: str) -> Iterator[JsonObject]:
@@ -125,7 +125,7 @@ def _key(entity: JsonObject) -> tuple[str, str]:
     return str(entity.get("PartitionKey", "")), str(entity.get("RowKey", ""))
 
 
-def _plain(entity: "TableEntity") -> JsonObject:
+def _plain(entity: TableEntity) -> JsonObject:
     """The SDK wraps 64-bit integers, and has a class of its own for times."""
     given = {**entity, "Timestamp": entity.metadata["timestamp"]}
     return {

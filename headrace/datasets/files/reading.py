@@ -50,14 +50,14 @@ class FileSource:
         size = 0 if share else sum(file.entry.size for file in self.selected)
         use.count(dataRead=0, filesRead=0, dataToRead=size)
 
-    def all_parts(self) -> Generator[Part, None, None]:
+    def all_parts(self) -> Generator[Part]:
         small = [file for file in self.selected if file.is_small]
         workers = workers_for(self.store.remote, self.connections)
         with closing(in_order(self._open, small, workers)) as opened:
             for file in self.selected:
                 yield from self.parts(file, next(opened) if file.is_small else None)
 
-    def parts(self, file: Selected, opened: BinaryIO | None = None) -> Generator[Part, None, None]:
+    def parts(self, file: Selected, opened: BinaryIO | None = None) -> Generator[Part]:
         import pyarrow as pa
 
         format, schema = self.files.format, self._use.dataset.schema
@@ -82,9 +82,7 @@ class FileSource:
                     origin = Origin(content.path, format.name, file.named, rows.line_of, partitions)
                     yield Part(content.name, reader, origin)
 
-    def contents(
-        self, file: Selected, opened: BinaryIO | None = None
-    ) -> Generator[Content, None, None]:
+    def contents(self, file: Selected, opened: BinaryIO | None = None) -> Generator[Content]:
         entry, codec = file.entry, self.files.compression.type
         with opened or self._open(file) as raw:
             metered = _Metered(raw, entry.size, self._use)
@@ -138,7 +136,7 @@ class FileSource:
             elif not name.startswith("__MACOSX/") or self.files.as_bytes:
                 yield Content(join(folder, name), join(entry.path, name), inner)
 
-    def _as_declared(self, columns: "pa.Schema") -> "pa.Schema":
+    def _as_declared(self, columns: pa.Schema) -> pa.Schema:
         """In a legacy dataset, the `structure` names the columns of a file that has no header."""
         import pyarrow as pa
 

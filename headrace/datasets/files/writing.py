@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class FileSink:
-    columns: "pa.Schema | None" = None
+    columns: pa.Schema | None = None
 
     def __init__(self, use: Use) -> None:
         self._use = use
@@ -109,7 +109,7 @@ class FileSink:
             place = next(iter(self._claimed)) if one else self.files.folder
             self._use.attempt.delivered(self.store.locate(place))
 
-    def _write_rows(self, name: str, part: Part, batches: Iterable["pa.RecordBatch"]) -> None:
+    def _write_rows(self, name: str, part: Part, batches: Iterable[pa.RecordBatch]) -> None:
         source = part.origin.path if part.origin else part.name
         for each_name, rows in self._split(name, part, batches):
             inner = posixpath.basename(each_name).removesuffix(self._packed_extension())
@@ -117,8 +117,8 @@ class FileSink:
                 self.files.format.write(stream, part.rows.schema, rows, self._settings)
 
     def _split(
-        self, name: str, part: Part, batches: Iterable["pa.RecordBatch"]
-    ) -> Iterator[tuple[str, Iterable["pa.RecordBatch"]]]:
+        self, name: str, part: Part, batches: Iterable[pa.RecordBatch]
+    ) -> Iterator[tuple[str, Iterable[pa.RecordBatch]]]:
         limit = self._settings.max_rows_per_file or 0
         if limit <= 0:
             yield name, batches

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
-from typing import TypeAlias
 
 from ..cultures import Culture
 from .patterns import Field, read_pattern
 from .timestamp import SECOND, Timestamp
 
-Writer: TypeAlias = Callable[[datetime, Timestamp], str]
+type Writer = Callable[[datetime, Timestamp], str]
 
 _NUMBERS: dict[str, Callable[[datetime], int]] = {
     "M": lambda clock: clock.month,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime
 from functools import lru_cache
-from typing import TypeAlias
 
 from ..cultures import Culture, find_culture
 from ..scope import ExpressionError
@@ -12,7 +11,7 @@ from ..text import describe
 from .patterns import Field, read_pattern
 from .timestamp import Timestamp
 
-Parts: TypeAlias = dict[str, str]
+type Parts = dict[str, str]
 """The text found for each part of a timestamp, under the group names used below."""
 
 _OFFSET = r"[+-][0-9]{1,2}(?::?[0-9]{2})?"
@@ -48,7 +47,7 @@ def parse_timestamp(
         else:
             parts = _unaided(stripped.lower(), culture)
         return _assemble(parts, culture, today)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         example = f"such as 2026-03-15T13:30:00Z or {culture.patterns['d']}"
         expected = example if format is None else f"in the format {format!r}"
         message = f"Expected a timestamp {expected}, but found {describe(text)}."

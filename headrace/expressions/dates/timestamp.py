@@ -26,7 +26,7 @@ class Timestamp(NamedTuple):
     """As the `K` format writes it: "Z", an offset such as "+05:30", or "" when not stated."""
 
     @staticmethod
-    def of(moment: datetime) -> "Timestamp":
+    def of(moment: datetime) -> Timestamp:
         """An aware `datetime` becomes UTC; a naive one states no zone."""
         ticks = _to_ticks(moment.replace(tzinfo=None) - datetime.min)
         if moment.tzinfo is None:
@@ -45,12 +45,12 @@ class Timestamp(NamedTuple):
             return 0
         return int(self.zone[:3]) * HOUR + int(self.zone[0] + self.zone[4:]) * MINUTE
 
-    def plus(self, ticks: int) -> "Timestamp":
+    def plus(self, ticks: int) -> Timestamp:
         if not 0 <= self.ticks + ticks < _END:
             raise ExpressionError(_OUT_OF_RANGE)
         return Timestamp(self.ticks + ticks, self.zone)
 
-    def plus_months(self, months: int) -> "Timestamp":
+    def plus_months(self, months: int) -> Timestamp:
         """A day that the new month lacks becomes its last day."""
         from calendar import monthrange
 
@@ -61,15 +61,15 @@ class Timestamp(NamedTuple):
         new = old.replace(year, month + 1, min(old.day, monthrange(year, month + 1)[1]))
         return self.plus(_to_ticks(new - old))
 
-    def floor(self, unit: int) -> "Timestamp":
+    def floor(self, unit: int) -> Timestamp:
         return self.plus(-(self.ticks % unit))
 
-    def to_utc(self, source: tzinfo = UTC) -> "Timestamp":
+    def to_utc(self, source: tzinfo = UTC) -> Timestamp:
         """`source` is the zone of a timestamp that states none."""
         offset = self.offset if self.zone else self._offset_in(source)
         return Timestamp(self.ticks, "Z").plus(-offset)
 
-    def to_zone(self, target: tzinfo) -> "Timestamp":
+    def to_zone(self, target: tzinfo) -> Timestamp:
         """The same instant on another zone's clock. A timestamp that states no zone is UTC."""
         utc = self.to_utc()
         # `astimezone` overflows on the calendar's first and last days; no offset changes then.

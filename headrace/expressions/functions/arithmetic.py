@@ -1,7 +1,7 @@
 """Functions on numbers: 64-bit integers, and doubles once either operand is one."""
 
 import math
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from headrace.values import Json
 
@@ -13,7 +13,7 @@ from .table import Group
 
 function = Group("Numbers")
 
-Numbers: TypeAlias = Annotated[Any, Kind("a number or an array of numbers", (int, float, list))]
+Numbers = Annotated[Any, Kind("a number or an array of numbers", (int, float, list))]
 
 
 def fitting(result: Number) -> Number:

@@ -1,7 +1,7 @@
 """Functions on arrays, objects, and text as a run of characters."""
 
 from collections.abc import Hashable
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from headrace.values import Json
 
@@ -13,9 +13,9 @@ from .table import Group
 
 function = Group("Collections")
 
-Container: TypeAlias = Annotated[Any, Kind("an array or an object", (list, dict))]
-Collection: TypeAlias = Annotated[Any, Kind("text, an array or an object", (str, list, dict))]
-CollectionOrNull: TypeAlias = Annotated[
+Container = Annotated[Any, Kind("an array or an object", (list, dict))]
+Collection = Annotated[Any, Kind("text, an array or an object", (str, list, dict))]
+CollectionOrNull = Annotated[
     Any, Kind("text, an array, an object or null", (str, list, dict, type(None)))
 ]
 

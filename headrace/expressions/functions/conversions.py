@@ -1,7 +1,7 @@
 """Functions that turn a value into another type."""
 
 import re
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from headrace.values import Json, JsonObject
 
@@ -21,8 +21,8 @@ def _content_only(value: Json, scope: Scope) -> Json:
     return value if is_content(value) else None
 
 
-Document: TypeAlias = Annotated[Any, Kind("text or an object", (str, dict))]
-JsonSource: TypeAlias = Annotated[Any, Kind("text or XML", (str, type(None)), _content_only)]
+Document = Annotated[Any, Kind("text or an object", (str, dict))]
+JsonSource = Annotated[Any, Kind("text or XML", (str, type(None)), _content_only)]
 
 
 @function

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import UnionType
-from typing import Annotated, Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple
 
 from headrace.values import Json
 
@@ -40,11 +40,11 @@ _PLAIN: dict[Any, Kind] = {
     list[Json]: Kind("an array", (list,)),
 }
 
-NumberOrText: TypeAlias = Annotated[Any, Kind("a number or text", (int, float, str))]
-Number: TypeAlias = Annotated[int | float, Kind("a number", (int, float))]
-Sequence: TypeAlias = Annotated[str | list[Json], Kind("text or an array", (str, list))]
-Deferred: TypeAlias = Annotated[Callable[[Scope], Json], _PLAIN[Json]._replace(deferred=True)]
-Condition: TypeAlias = Annotated[Callable[[Scope], bool], _PLAIN[bool]._replace(deferred=True)]
+NumberOrText = Annotated[Any, Kind("a number or text", (int, float, str))]
+Number = Annotated[int | float, Kind("a number", (int, float))]
+Sequence = Annotated[str | list[Json], Kind("text or an array", (str, list))]
+Deferred = Annotated[Callable[[Scope], Json], _PLAIN[Json]._replace(deferred=True)]
+Condition = Annotated[Callable[[Scope], bool], _PLAIN[bool]._replace(deferred=True)]
 
 
 def kind_of(annotation: Any) -> Kind:

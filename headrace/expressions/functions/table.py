@@ -1,7 +1,7 @@
 """Reads a function's entry from its Python definition: name, annotations and docstring."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from headrace.values import Json
 
@@ -10,8 +10,6 @@ from ..text import describe
 from .kinds import Kind, kind_of
 
 ACCESSORS = "Run values"
-
-Body = TypeVar("Body", bound=Callable[..., Json])
 
 
 class Parameter(NamedTuple):
@@ -67,7 +65,7 @@ class Group:
         self.title = title
         self.members: list[Function] = []
 
-    def __call__(self, body: Body) -> Body:
+    def __call__[Body: Callable[..., Json]](self, body: Body) -> Body:
         self.add(_camel_case(body.__name__), body, body.__doc__ or "")
         return body
 

@@ -1,7 +1,7 @@
 """Functions on timestamps, which are text. `format` is a .NET date format; "o" is ISO 8601."""
 
 from datetime import tzinfo
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from headrace.errors import suggest
 from headrace.values import Json, find_name
@@ -33,8 +33,8 @@ def _zone(value: Json, scope: Scope) -> tzinfo | None:
     return find_zone(value) if isinstance(value, str) else None
 
 
-Time: TypeAlias = Annotated[Timestamp, Kind("a timestamp as text", convert=_timestamp)]
-Zone: TypeAlias = Annotated[tzinfo, Kind("a time zone's name", convert=_zone)]
+Time = Annotated[Timestamp, Kind("a timestamp as text", convert=_timestamp)]
+Zone = Annotated[tzinfo, Kind("a time zone's name", convert=_zone)]
 
 
 @function

@@ -37,8 +37,8 @@ class Avro(Format):
     def write(
         self,
         stream: BinaryIO,
-        schema: "pa.Schema",
-        batches: Iterable["pa.RecordBatch"],
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
         settings: AvroWriteSettings,
     ) -> None:
         require("avro", "fastavro", "polars")

@@ -79,7 +79,7 @@ def _by_polars(block: Block, record: Any, schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _by_fastavro(block: Block, record: Any, row: "_Type") -> pa.RecordBatch:
+def _by_fastavro(block: Block, record: Any, row: _Type) -> pa.RecordBatch:
     data = io.BytesIO(block.data)
     records = [schemaless_reader(data, record) for _ in range(block.rows)]
     if data.read(1):

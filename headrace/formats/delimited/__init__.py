@@ -61,8 +61,8 @@ class DelimitedText(Format):
     def write(
         self,
         stream: BinaryIO,
-        schema: "pa.Schema",
-        batches: Iterable["pa.RecordBatch"],
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
         settings: TextWriteSettings,
     ) -> None:
         from .writing import write

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice, starmap
-from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +19,7 @@ _USUAL_DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE_ROWS = 40
 _TITLE = "If a title stands above the header, set the source's skipLineCount."
 
-Parsed: TypeAlias = tuple[Block, pa.RecordBatch | None]
+type Parsed = tuple[Block, pa.RecordBatch | None]
 """A block has no batch if some row of it doesn't fit."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import reduce
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +14,7 @@ from ..base import FormatError
 from ..encodings import utf8_writer
 from .dialect import Dialect
 
-_Pieces: TypeAlias = list[pa.Array | str]
+type _Pieces = list[pa.Array | str]
 """Arrays and literals that spell a column's cells when put end to end."""
 
 

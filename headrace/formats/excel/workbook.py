@@ -12,7 +12,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import time
 from itertools import islice, repeat
-from typing import Any, TypeAlias
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from python_calamine import (
@@ -30,7 +30,7 @@ from ..base import FormatError, Reading
 from .areas import Area
 from .survey import MAX_HELD, Package
 
-Row: TypeAlias = tuple[int, Sequence[Any]]
+type Row = tuple[int, Sequence[Any]]
 """Its number, and its values from the area's first column on."""
 
 _XLS = b"\xd0\xcf\x11\xe0"
@@ -43,7 +43,7 @@ _DAMAGE = (
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
-def sheet_rows(file: Reading, sheet: str | int, area: Area) -> Generator[Row, None, None]:
+def sheet_rows(file: Reading, sheet: str | int, area: Area) -> Generator[Row]:
     content = file.stream.read(MAX_HELD + 1)
     if len(content) > MAX_HELD:
         raise FormatError(f"{file.path} is past the limit of {MAX_HELD:,} bytes. Save it as CSV.")
@@ -57,9 +57,7 @@ def sheet_rows(file: Reading, sheet: str | int, area: Area) -> Generator[Row, No
             yield number, values[area.left - 1 : area.right]
 
 
-def _rows(
-    content: bytes, path: str, sheet: str | int, area: Area
-) -> Generator[Sequence[Any], None, None]:
+def _rows(content: bytes, path: str, sheet: str | int, area: Area) -> Generator[Sequence[Any]]:
     if content.startswith(_XLS):
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
             yield from _loaded(workbook, [_choose(workbook.sheet_names, path, sheet)])

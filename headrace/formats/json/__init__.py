@@ -33,8 +33,8 @@ class JsonFormat(Compressible):
     def write(
         self,
         stream: BinaryIO,
-        schema: "pa.Schema",
-        batches: Iterable["pa.RecordBatch"],
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
         settings: JsonWriteSettings,
     ) -> None:
         from .writing import write

@@ -81,7 +81,7 @@ class Scanner:
             text = self._text[self._position : end].rstrip(" \t\r\n").removesuffix(",")
             try:
                 found = _ARRAY.decode(f"[{text}]") if in_array else _VALUE.decode_lines(text)
-            except (msgspec.DecodeError, RecursionError):
+            except msgspec.DecodeError, RecursionError:
                 continue
             lines = ENCODER.encode_lines(found)
             if lines.count(b"\n") > len(found):
@@ -112,7 +112,7 @@ class Scanner:
         value = self._text[self._position : end].encode()
         try:
             _VALUE.decode(value)
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             self._fail(
                 self._position,
                 "the object holds NaN, Infinity or half a surrogate pair, which JSON forbids",

@@ -33,8 +33,8 @@ class Orc(Format):
     def write(
         self,
         stream: BinaryIO,
-        schema: "pa.Schema",
-        batches: Iterable["pa.RecordBatch"],
+        schema: pa.Schema,
+        batches: Iterable[pa.RecordBatch],
         settings: WriteSettings,
     ) -> None:
         from .writing import write

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from lxml import etree
 from msgspec import Raw
@@ -13,7 +13,7 @@ from headrace.rows.trees import TEXT_KEY
 from ..base import FormatError
 from . import XmlReadSettings
 
-Element: TypeAlias = etree._Element
+type Element = etree._Element
 
 INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
 _NIL = f"{INSTANCE}nil"

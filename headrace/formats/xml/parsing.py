@@ -81,7 +81,7 @@ class Parser:
         with self._explained(parser):
             return parser.close()
 
-    def _parser(self, opening: Element) -> "etree.XMLPullParser[Element]":
+    def _parser(self, opening: Element) -> etree.XMLPullParser[Element]:
         checks: dict[str, Any] = {}
         if self._mode == "xsd":
             checks = {"schema": self._schema(opening)}
@@ -119,7 +119,7 @@ class Parser:
             self._store.raise_failure()
 
     @contextmanager
-    def _explained(self, parser: "etree.XMLPullParser[Element]") -> Iterator[None]:
+    def _explained(self, parser: etree.XMLPullParser[Element]) -> Iterator[None]:
         failure = None
         try:
             with _LOADER:

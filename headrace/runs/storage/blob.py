@@ -43,7 +43,7 @@ class BlobStorage:
             return self._upload(
                 key, value, overwrite=bool(version), **(unchanged if version else {})
             )
-        except (ResourceExistsError, ResourceModifiedError, ResourceNotFoundError):
+        except ResourceExistsError, ResourceModifiedError, ResourceNotFoundError:
             # The SDK may have retried a write that had landed; then the value there is ours.
             found = self.get(key)
             return found.version if found and found.value == value else None

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
 
 import msgspec
 
@@ -12,15 +11,13 @@ from headrace.errors import HeadraceError
 
 from . import Storage
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, slots=True)
 class Shelf:
     storage: Storage
     prefix: str
 
-    def get(self, key: str, kind: type[T]) -> T | None:
+    def get[T](self, key: str, kind: type[T]) -> T | None:
         stored = self.storage.get(self.prefix + key)
         return msgspec.json.decode(stored.value, type=kind) if stored else None
 
@@ -31,11 +28,11 @@ class Shelf:
     def put(self, values: Mapping[str, object]) -> None:
         self.storage.put({self.prefix + k: msgspec.json.encode(v) for k, v in values.items()})
 
-    def scan(self, prefix: str, kind: type[T], start: str = "") -> Iterator[T]:
+    def scan[T](self, prefix: str, kind: type[T], start: str = "") -> Iterator[T]:
         for stored in self.storage.scan(self.prefix + prefix, start):
             yield msgspec.json.decode(stored.value, type=kind)
 
-    def edit(self, key: str, kind: type[T], empty: T, change: Callable[[T], T]) -> T:
+    def edit[T](self, key: str, kind: type[T], empty: T, change: Callable[[T], T]) -> T:
         """`change` is called afresh if another writer gets there first."""
         while True:
             stored = self.storage.get(self.prefix + key)

@@ -1,10 +1,13 @@
 """`Storage` in a SQLite file, which several processes may share, or in memory."""
 
-import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
+
+import apsw
+from filelock import FileLock
 
 from headrace.errors import HeadraceError
 
@@ -18,13 +21,15 @@ class SqliteStorage:
     def __init__(self, file: Path | None = None) -> None:
         self._name = str(file or ":memory:")
         self._lock = threading.Lock()
-        with self._exclusive():
-            self._db = sqlite3.connect(self._name, timeout=30, check_same_thread=False)
-            self._db.executescript(
+        # SQLite doesn't wait for another process that is turning a new file to WAL.
+        with self._exclusive(), FileLock(f"{file}.lock") if file else nullcontext():
+            self._db = apsw.Connection(self._name)
+            self._db.set_busy_timeout(30_000)
+            self._db.execute(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
                 "CREATE TABLE IF NOT EXISTS records"
                 " (key TEXT PRIMARY KEY, value BLOB NOT NULL, version INTEGER NOT NULL)"
-            )
+            ).fetchall()
 
     def get(self, key: str) -> Stored | None:
         rows = self._run("SELECT value, version FROM records WHERE key = ?", key)
@@ -42,7 +47,7 @@ class SqliteStorage:
             )
 
     def swap(self, key: str, value: bytes, version: str | None) -> str | None:
-        arguments: tuple[object, ...]
+        arguments: tuple[apsw.SQLiteValue, ...]
         if version is None:
             sql, arguments = "INSERT OR IGNORE INTO records VALUES (?, ?, 1)", (key, value)
         else:
@@ -50,8 +55,7 @@ class SqliteStorage:
                 "UPDATE records SET value = ?, version = version + 1 WHERE key = ? AND version = ?"
             )
             arguments = (value, key, int(version))
-        with self._exclusive(), self._db:
-            changed = self._db.execute(sql, arguments).rowcount
+        changed = self._run(f"{sql} RETURNING 1", *arguments)
         return str(int(version or 0) + 1) if changed else None
 
     def scan(self, prefix: str, start: str = "") -> Iterator[Stored]:
@@ -72,8 +76,8 @@ class SqliteStorage:
         with self._exclusive():
             self._db.close()
 
-    def _run(self, sql: str, *arguments: object) -> list[sqlite3.Row]:
-        with self._exclusive(), self._db:
+    def _run(self, sql: str, *arguments: apsw.SQLiteValue) -> list[tuple[Any, ...]]:
+        with self._exclusive():
             return self._db.execute(sql, arguments).fetchall()
 
     @contextmanager
@@ -81,5 +85,5 @@ class SqliteStorage:
         try:
             with self._lock:
                 yield
-        except sqlite3.Error as error:
+        except (apsw.Error, OSError) as error:
             raise HeadraceError(f"The run log {self._name} can't be used: {error}.") from None

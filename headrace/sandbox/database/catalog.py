@@ -5,7 +5,7 @@ These structures are the file's format: add fields with defaults, and rename non
 
 from functools import lru_cache
 from itertools import count
-from typing import Literal, TypeAlias, cast
+from typing import Literal, cast
 
 import msgspec
 import pyarrow as pa
@@ -160,7 +160,7 @@ class Module(_Named, frozen=True):
     """A view's or an external table's, as they were when it was created."""
 
 
-Entry: TypeAlias = Table | Module
+type Entry = Table | Module
 
 
 def fold(name: str) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakSet
 
 import duckdb
@@ -24,7 +24,6 @@ from .errors import Located, from_engine
 from .file import POLL_SECONDS, DatabaseFile
 from .fragments import with_time
 
-T = TypeVar("T")
 _BATCH_ROWS = 65_536
 _NO_ROWS = pa.Table.from_batches([], pa.schema([]))
 _TABLE = re.compile(r"\bt(?:emp)?\d+\b")
@@ -270,7 +269,7 @@ class Connection:
         finish, self._finish_stream = self._finish_stream, _nothing
         finish()
 
-    def _run(self, sql: str, fetch: Callable[[str], T]) -> T:
+    def _run[T](self, sql: str, fetch: Callable[[str], T]) -> T:
         self._make_room()
         for name in [name for name in self._unread if name in sql]:
             self.show(name, self._unread[name]())

@@ -35,7 +35,7 @@ class Value:
     def __str__(self) -> str:
         return self.sql
 
-    def of(self, relation: str) -> "Value":
+    def of(self, relation: str) -> Value:
         """A column's name, qualified."""
         return Value(f"{relation}.{self.sql}", self.type)
 

@@ -31,7 +31,7 @@ class SandboxSession:
         self.transactions = Transactions(self._catalog)
 
     @cached_property
-    def _runner(self) -> "Runner":
+    def _runner(self) -> Runner:
         from headrace.sandbox.tsql.runner import Runner
 
         return Runner(self._catalog, self.transactions)

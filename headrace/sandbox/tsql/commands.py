@@ -42,7 +42,7 @@ def _throw(machine: Machine, command: s.Command) -> None:
         error.locate(caught.line or command.line, caught.procedure)
         raise error
     types = (INT, NVARCHAR, INT)
-    number, text, state = map(_evaluate, [machine] * 3, command.values, types)
+    number, text, state = map(_evaluate, [machine] * 3, command.values, types, strict=False)
     if number is None or number < 50000:
         raise Thrown(
             35100, f"Error number {number} in THROW is outside the valid range of 50000 up."

@@ -1,14 +1,12 @@
 """A position among tokens, and where each piece of a statement ends without a semicolon."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from headrace.connectors.databases import TableName
 from headrace.sandbox.database.errors import BadSyntax, Refused
 
 from .lexer import Token
 
-T = TypeVar("T")
 STATEMENT_WORDS = frozenset(
     """; ALTER BACKUP BEGIN BREAK BULK CHECKPOINT CLOSE COMMIT CONTINUE CREATE DBCC DEALLOCATE
     DECLARE DELETE DENY DROP ELSE END EXEC EXECUTE FETCH GOTO GRANT IF INSERT KILL MERGE OPEN PRINT
@@ -24,7 +22,7 @@ class Cursor:
         self.index = 0
         self._end = Token("end", "", tokens[-1].line if tokens else 1)
 
-    def over(self, tokens: Sequence[Token]) -> "Cursor":
+    def over(self, tokens: Sequence[Token]) -> Cursor:
         return Cursor(tokens, self.source, self.database)
 
     def peek(self, ahead: int = 0) -> Token:
@@ -89,13 +87,13 @@ class Cursor:
             return TableName(None, self.variable())
         return object_name(self.parts(), self.database)
 
-    def listed(self, item: Callable[[], T]) -> list[T]:
+    def listed[T](self, item: Callable[[], T]) -> list[T]:
         items = [item()]
         while self.accept(","):
             items.append(item())
         return items
 
-    def wrapped(self, item: Callable[[], T]) -> list[T]:
+    def wrapped[T](self, item: Callable[[], T]) -> list[T]:
         self.expect("(")
         items = self.listed(item)
         self.expect(")")

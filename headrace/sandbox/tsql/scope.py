@@ -88,7 +88,7 @@ class Grouping:
     """The inner half of a grouped query. Its outer half reads `columns`."""
 
     alias: str
-    rows: "Scope"
+    rows: Scope
     keys: dict[str, Value] = field(default_factory=dict)
     columns: list[str] = field(default_factory=list)
 
@@ -115,7 +115,7 @@ class Scope:
     host: Host
     variables: Variables
     sources: Sequence[Source] = ()
-    outer: "Scope | None" = None
+    outer: Scope | None = None
     common_tables: Mapping[str, Callable[[], Relation]] = field(default_factory=dict)
     grouping: Grouping | None = None
     nesting: int = 0

@@ -197,7 +197,7 @@ class Insert(Querying):
     source: Node | Execute | Sequence[Sequence[Node | None]]
     outputs: Sequence[Output] = ()
     top: Node | None = None
-    nested: "Insert | Modify | Merge | None" = None
+    nested: Insert | Modify | Merge | None = None
     """A statement whose OUTPUT the source reads, under the name `NESTED`."""
 
 

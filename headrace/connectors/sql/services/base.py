@@ -34,7 +34,7 @@ class SqlService(DatabaseConnector):
     def reached(self, given: Options) -> list[str] | None:
         raise NotImplementedError
 
-    def connect(self, given: Options, access: Access) -> "Wire":
+    def connect(self, given: Options, access: Access) -> Wire:
         raise NotImplementedError
 
     def sandbox_name(self) -> str | None:
@@ -76,9 +76,9 @@ def odbc_wire(
     given: Options,
     *,
     timeout: int = LOGIN_SECONDS,
-    dialect: "Dialect | None" = None,
+    dialect: Dialect | None = None,
     attributes: Mapping[int, bytes] | None = None,
-) -> "Wire":
+) -> Wire:
     _drivers()
     from ..odbc_wire import OdbcWire
 

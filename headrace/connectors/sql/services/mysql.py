@@ -68,7 +68,7 @@ class MySql(SqlService):
         known = re.search(DRIVERS, given.get("driver", "MySQL"), re.IGNORECASE)
         return given["server"].split(",") if known and "server" in given else None
 
-    def connect(self, given: Options, access: Access) -> "Wire":
+    def connect(self, given: Options, access: Access) -> Wire:
         driver = given.get("driver") or installed_driver(
             DRIVERS, "MariaDB Connector/ODBC (`apt install odbc-mariadb`) or MySQL Connector/ODBC"
         )

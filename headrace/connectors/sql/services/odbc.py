@@ -52,7 +52,7 @@ class Odbc(SqlService):
             return given["server"].split(",")
         return sql_server.reached(given) if driver else None
 
-    def connect(self, given: Options, access: Access) -> "Wire":
+    def connect(self, given: Options, access: Access) -> Wire:
         driver = given.get("driver", "")
         if driver and not re.search(r"[/\\]|\.(so|dll|dylib)", driver):
             installed_driver(f"^{re.escape(driver)}$", f"'{driver}', or correct that name")

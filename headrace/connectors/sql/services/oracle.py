@@ -47,6 +47,6 @@ class Oracle(SqlService):
         easy_connect = re.fullmatch(r"(?://)?([\w.-]+):\d+/[\w.-]*", given.get("dbq", ""))
         return [easy_connect[1]] if easy_connect else None
 
-    def connect(self, given: Options, access: Access) -> "Wire":
+    def connect(self, given: Options, access: Access) -> Wire:
         driver = installed_driver(r"^Oracle", "Oracle Instant Client and its ODBC package")
         return odbc_wire({"driver": driver, **given})

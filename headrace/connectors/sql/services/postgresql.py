@@ -99,7 +99,7 @@ class PostgreSql(SqlService):
     def reached(self, given: Options) -> list[str] | None:
         return reached(given)
 
-    def connect(self, given: Options, access: Access) -> "Wire":
+    def connect(self, given: Options, access: Access) -> Wire:
         from ..psycopg_wire import PsycopgWire
 
         settings = {"connect_timeout": str(LOGIN_SECONDS), "application_name": "Headrace", **given}
@@ -110,7 +110,7 @@ class PostgreSql(SqlService):
 
 
 class AzurePostgreSql(PostgreSql, EntraService):
-    def connect(self, given: Options, access: Access) -> "Wire":
+    def connect(self, given: Options, access: Access) -> Wire:
         if self.service_principal_id:
             credential = self.principal(access)
         elif "password" in given:

@@ -72,6 +72,6 @@ class Snowflake(SqlService):
         """Results are fetched from cloud storage that only the service can name."""
         return None
 
-    def connect(self, given: Options, access: Access) -> "Wire":
+    def connect(self, given: Options, access: Access) -> Wire:
         driver = installed_driver("^Snowflake", "Snowflake's ODBC driver")
         return odbc_wire({"driver": driver, **given})

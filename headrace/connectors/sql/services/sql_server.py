@@ -109,7 +109,7 @@ class SqlServer(SqlService, EntraService):
     def reached(self, given: Options) -> list[str] | None:
         return reached(given)
 
-    def connect(self, given: Options, access: Access) -> "Wire":
+    def connect(self, given: Options, access: Access) -> Wire:
         from ..dialects import tsql
 
         attributes = {}
@@ -129,7 +129,7 @@ class SqlServer(SqlService, EntraService):
             attributes=attributes,
         )
 
-    def _credential(self, given: Options, access: Access) -> "TokenCredential | None":
+    def _credential(self, given: Options, access: Access) -> TokenCredential | None:
         method = given.get("authentication", "").lower()
         if self.service_principal_id or self.authentication_type == "ServicePrincipal":
             return self.principal(access)

@@ -64,7 +64,7 @@ def pieces_of(pattern: str) -> list[Piece]:
     return [Piece(each[1] or "", (each[2] or each[0]).replace("''", "'")) for each in found]
 
 
-def culture_of(locale: str | None) -> "Culture":
+def culture_of(locale: str | None) -> Culture:
     from headrace.expressions.cultures import find_culture
 
     try:

@@ -29,7 +29,7 @@ def _codec(charset: Value | None) -> str:
     name = charset.known if charset else "utf-8"
     try:
         codec = codecs.lookup(name).name
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         codec = ""
     if codec.startswith(("utf-8", "utf-16", "ascii", "iso8859", "cp125", "cp437", "cp850", "koi")):
         return codec.removesuffix("-sig")

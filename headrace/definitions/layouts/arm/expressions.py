@@ -94,7 +94,7 @@ class Template:
             cause = "isn't valid. Write [[ to start text with a bracket"
         except RecursionError:
             cause = "refers to itself"
-        except (TypeError, ValueError, LookupError, AttributeError):
+        except TypeError, ValueError, LookupError, AttributeError:
             cause = "can't be evaluated with these values"
         raise Unknown(f"This template expression {cause}.")
 
