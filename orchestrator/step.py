@@ -52,6 +52,12 @@ class Step:
             sequence=self.execution.next_sequence(),
         )
 
+    @property
+    def work_id(self) -> str:
+        plan, position = self.execution.plan, self.frame.position
+        work = f"{plan.first_run_id}/{position.scope}/{position.item_digest}/{self.activity.name}"
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, work))
+
     def read_policy(self) -> None:
         if self.activity.policy:
             where = self.activity.where / "policy"

@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from headrace.definitions.breakpoints import cut_after, outermost
@@ -14,6 +15,7 @@ from headrace.validation import Verdict
 from headrace.values import JsonObject, find_name
 
 from . import messages, queues
+from .log import UnknownRun
 from .messages import ChildRequest, RunPlan, pack
 from .plans import pipeline_and_system
 from .records import UNFINISHED, Invoker, Run, changed
@@ -200,9 +202,17 @@ def _begin(runtime: Runtime, start: _Start) -> RunPlan | None:
         mocked=sorted(runtime.config.mocked_activities()),
         ambient=sorted(start.verdict.ambient),
         recovers=start.recovers,
+        first_run_id=_first_run_id(runtime, run),
         restart_at=start.restart_at,
         depth=start.depth,
     )
+
+
+def _first_run_id(runtime: Runtime, run: Run) -> str:
+    with suppress(UnknownRun):  # A child may never have started.
+        while run.recovers:
+            run = runtime.log.run(run.recovers)
+    return run.recovers or run.run_id
 
 
 def _new_run(

@@ -66,6 +66,8 @@ class RunPlan(Message, kw_only=True, frozen=True):
     ambient: list[str] = []
     """Activities whose datasets or linked services read `pipeline()` or `item()`."""
     recovers: str | None = None
+    first_run_id: str = ""
+    """The run that began the work which this one does or recovers."""
     restart_at: str | None = None
     """An activity, in lower case, that runs again even if the earlier run's result stands."""
     depth: int = 0
@@ -98,6 +100,8 @@ class Dispatch(Message, kw_only=True, frozen=True):
     path: str
     deadline: datetime
     instance_id: str
+    work_id: str = ""
+    """A UUID that the activity's retries share, as do the reruns from failure that finish it."""
     ambient: Ambient | None = None
     secure_output: bool = False
     secrets: list[str] = []
