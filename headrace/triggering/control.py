@@ -1,4 +1,4 @@
-"""What people ask of triggers: to see, start and stop them, and to rerun or cancel a window."""
+"""What people ask of triggers: to see, start and stop them, and to rerun or cancel their runs."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, Literal
 
-from headrace.definitions.factory import Factory
+from headrace.definitions.factory import Factory, NotDefined
 from headrace.definitions.references import objects_in
 from headrace.errors import DefinitionError, HeadraceError, Where
 from headrace.runs import cancelling
@@ -17,11 +17,12 @@ from headrace.secrets.sealing import masked
 from headrace.validation.triggers import trigger_problems
 from headrace.values import Json, JsonObject, find_name, member
 
-from . import arming, watching, windows
+from . import arming, history, watching, windows
 from .arming import Board
 from .plans import Plan, catalog
 from .progress import Progress, Window, progress_key, require_same_grid, stored_progress
 from .recurrence import Recurrence
+from .rerunning import rerun_firing
 from .shelf import shelf_of
 from .tumbling import Tumbling
 from .window_runs import WindowRuns
@@ -69,26 +70,48 @@ def stop_trigger(runtime: Runtime, name: str) -> None:
         arming.disarm_broken(runtime, key)
 
 
-def rerun_window(runtime: Runtime, name: str, trigger_run_id: str) -> str:
-    """On the current definitions, with its dependencies checked afresh. Gives the new id."""
-    runs = _window_runs(runtime, name)
-    index, now = runs.index_in(trigger_run_id), runtime.engine.now()
+def rerun(runtime: Runtime, name: str, trigger_run_id: str) -> str:
+    """Rerun a window or a failed firing, once however often it is asked. Gives the id of the
+    trigger run that shows the outcome."""
+    plan = _plan(runtime, name)
+    if isinstance(plan.rule, Tumbling):
+        return _rerun_window(runtime, WindowRuns(runtime, plan), trigger_run_id)
+    rerun_firing(runtime, plan, trigger_run_id)
+    return trigger_run_id
+
+
+def _rerun_window(runtime: Runtime, runs: WindowRuns, trigger_run_id: str) -> str:
+    """On the current definitions, with its dependencies checked afresh."""
+    (index, asked), now = runs.numbers_in(trigger_run_id), runtime.engine.now()
+
+    def latest_id(progress: Progress) -> str:
+        return runs.id(Window(index=index, rerun=progress.latest_reruns[index], opened=now))
 
     def reopened(progress: Progress) -> Progress:
-        if progress.readiness(range(index, index + 1)) in ("Inprogress", "NotStarted"):
+        readiness = progress.readiness(range(index, index + 1))
+        if progress.latest_reruns.get(index, 0) > asked:
+            if readiness != "Failed":
+                return progress
+            message = f"That trigger run was rerun as {latest_id(progress)}. Rerun that one."
+            raise HeadraceError(message, code="Conflict")
+        if readiness in ("Inprogress", "NotStarted"):
             raise HeadraceError("That window hasn't ended, so it can't be rerun.", code="Conflict")
         window = Window(index=index, rerun=progress.reruns + 1, opened=now)
-        in_order = sorted((*progress.open, window), key=lambda each: each.index)
-        return changed(progress, open=tuple(in_order), reruns=window.rerun)
+        in_order = tuple(sorted((*progress.open, window), key=lambda each: each.index))
+        latest = progress.latest_reruns | {index: window.rerun}
+        return changed(progress, open=in_order, reruns=window.rerun, latest_reruns=latest)
 
-    rerun = _amend(runtime, runs.plan, reopened).reruns
-    return runs.id(Window(index=index, rerun=rerun, opened=now))
+    rerun_as = {"RerunAs": latest_id(_amend(runtime, runs.plan, reopened))}
+    with suppress(NotDefined):  # A failed window outlasts its trigger run's retention.
+        earlier = history.find(shelf := shelf_of(runtime), runs.plan.name, trigger_run_id).run
+        history.amend(shelf, earlier, lambda r: changed(r, properties=r.properties | rerun_as))
+    return rerun_as["RerunAs"]
 
 
 def cancel_window(runtime: Runtime, name: str, trigger_run_id: str) -> None:
     """It counts as failed, and isn't retried. One that has ended is left as it is."""
     runs = _window_runs(runtime, name)
-    runs.index_in(trigger_run_id)
+    runs.numbers_in(trigger_run_id)
 
     def cancelled(progress: Progress) -> Progress:
         marked = (
@@ -124,7 +147,7 @@ def _window_runs(runtime: Runtime, name: str) -> WindowRuns:
     plan = _plan(runtime, name)
     if not isinstance(plan.rule, Tumbling):
         raise HeadraceError(
-            f"'{plan.name}' isn't a tumbling window trigger. Rerun or cancel its pipeline's run."
+            f"'{plan.name}' isn't a tumbling window trigger. Cancel its pipeline's run."
         )
     return WindowRuns(runtime, plan)
 

@@ -2,7 +2,7 @@
 
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -60,7 +60,7 @@ def fire(
     if (seen := history.first_seen(shelf, receipt, now)) is None:
         return None
     trigger_run_id = digest(shelf.prefix, receipt, seen)
-    if history.is_listed(shelf, trigger_run_id, seen):
+    if history.get(shelf, trigger_run_id, seen):
         return None
     refusal, failures, started = occurrence.refusal, dict[str, None](), dict[str, str]()
     if event and history.may_be_forgotten(shelf, event.time):
@@ -69,8 +69,9 @@ def fire(
     for number, call in enumerate(plan.calls):
         run_id = run_id_of(trigger_run_id, number)
         if failure := refusal or start(runtime, call, invoker, run_id):
-            failures[failure] = None
-            alerts.firing_failed(runtime, plan.name, trigger_run_id, call.pipeline, failure)
+            _learn_secrets(runtime, call, invoker)
+            failures[str(failure)] = None
+            alerts.firing_failed(runtime, plan.name, trigger_run_id, call.pipeline, str(failure))
         else:
             again = f" ({number + 1})" if call.pipeline in started else ""
             started[call.pipeline + again] = run_id
@@ -88,7 +89,15 @@ def fire(
         warn(runtime, f"The trigger '{plan.name}' failed. {run.message}")
     event_time = event.time if event else None
     listed = Listed(run=run, receipt=receipt, event_time=event_time, is_event=bool(event))
+    if failures and event and not event.is_blob:
+        listed = changed(listed, body=event.body)
     return history.record(runtime, listed)
+
+
+def earlier_firing(runtime: Runtime, plan: Plan[Any], identity: str) -> Listed | None:
+    shelf, receipt = shelf_of(runtime), receipt_of(plan, identity)
+    seen = history.seen_at(shelf, receipt)
+    return history.get(shelf, digest(shelf.prefix, receipt, seen), seen) if seen else None
 
 
 def receipt_of(plan: Plan[Any], identity: str) -> str:
@@ -106,15 +115,16 @@ def invoker_of(plan: Plan[Any], trigger_run_id: str, time: datetime, values: Jso
     )
 
 
-def start(runtime: Runtime, call: Call, invoker: Invoker, run_id: str) -> str | None:
+def start(runtime: Runtime, call: Call, invoker: Invoker, run_id: str) -> HeadraceError | None:
     """Why the run can't start, if it can't."""
     try:
+        _learn_secrets(runtime, call, invoker)
         parameters = _parameters(runtime, call, invoker)
         launch.start_run(runtime, call.pipeline, parameters, invoker=invoker, run_id=run_id)
     except HeadraceError as error:
         if find_run(runtime, run_id) is None:  # Else it began under earlier definitions.
             cause = f"The pipeline '{call.pipeline}' couldn't start. {error}"
-            return str(runtime.links.redactor.redact(cause))
+            return HeadraceError(runtime.links.redactor.redact(cause), code=error.code)
     return None
 
 
@@ -136,9 +146,16 @@ def _parameters(runtime: Runtime, call: Call, invoker: Invoker) -> JsonObject:
     kept = {name: value for name, value in call.parameters.items() if find_name(name, declared)}
     scope = _TriggerScope(values, lambda: invoker.time, seed=invoker.id)
     given: JsonObject = evaluate(kept, scope, call.where / "parameters")
-    for name, value in bind(declared, given).items():
-        # The event that a secret came in is logged with the run.
-        if body and value and declared[name].is_secure:
-            for text in strings_in(value):
-                runtime.links.redactor.learn(text)
     return given
+
+
+def _learn_secrets(runtime: Runtime, call: Call, invoker: Invoker) -> None:
+    """The event is logged, with the run or with a failed firing, so what it gives to a secure
+    parameter must be masked there."""
+    for name, value in call.parameters.items() if invoker.outputs["outputs"].get("body") else ():
+        with suppress(HeadraceError):
+            declared = runtime.factory.pipeline(call.pipeline).parameters
+            if (known := find_name(name, declared)) and declared[known].is_secure:
+                given = _parameters(runtime, replace(call, parameters={name: value}), invoker)
+                for text in strings_in(bind(declared, given)[known]):
+                    runtime.links.redactor.learn(text)

@@ -1,11 +1,12 @@
 """Trigger runs, and the receipts that keep an occurrence from firing twice."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Literal
 
 from headrace import alerts
+from headrace.definitions.factory import NotDefined
 from headrace.runs.records import Record, changed
 from headrace.runs.runtime import Runtime
 from headrace.runs.storage.shelf import Shelf, newest_first
@@ -33,12 +34,14 @@ class TriggerRun(Record, kw_only=True, frozen=True):
 
 
 class Listed(Record, kw_only=True, frozen=True):
-    """A trigger run as it is stored, with what pruning it needs to know."""
+    """A trigger run as it is stored, with what pruning and rerunning it need to know."""
 
     run: TriggerRun
     receipt: str | None = None
     event_time: datetime | None = None
     is_event: bool = False
+    body: JsonObject | None = None
+    """The custom event of a firing that failed, with its secrets masked."""
 
 
 class _Receipt(Record, frozen=True):
@@ -62,12 +65,36 @@ def first_seen(shelf: Shelf, receipt: str, now: datetime) -> datetime | None:
     return (unseen if shelf.add(key, unseen) else shelf.get(key, _Receipt) or unseen).seen
 
 
+def seen_at(shelf: Shelf, receipt: str) -> datetime | None:
+    return (shelf.get(f"receipts/{receipt}", _Receipt) or _Receipt(None)).seen
+
+
 def drop_receipt(shelf: Shelf, receipt: str) -> None:
     shelf.delete(f"receipts/{receipt}")
 
 
-def is_listed(shelf: Shelf, trigger_run_id: str, moment: datetime) -> bool:
-    return shelf.get(_key(trigger_run_id, moment), Listed) is not None
+def get(shelf: Shelf, trigger_run_id: str, moment: datetime) -> Listed | None:
+    return shelf.get(_key(trigger_run_id, moment), Listed)
+
+
+def find(shelf: Shelf, trigger: str, trigger_run_id: str) -> Listed:
+    """By its id alone, which takes a search from the newest on."""
+    for listed in _listed(shelf, None):
+        run = listed.run
+        if (run.trigger_run_id, run.trigger_name.casefold()) == (
+            trigger_run_id,
+            trigger.casefold(),
+        ):
+            return listed
+    raise NotDefined(f"The trigger '{trigger}' has no run '{trigger_run_id}'.")
+
+
+def amend(shelf: Shelf, run: TriggerRun, change: Callable[[TriggerRun], TriggerRun]) -> TriggerRun:
+    """Change a trigger run that has ended."""
+    key = _key(run.trigger_run_id, run.trigger_run_timestamp)
+    return shelf.edit(
+        key, Listed, Listed(run=run), lambda old: changed(old, run=change(old.run))
+    ).run
 
 
 def may_be_forgotten(shelf: Shelf, event_time: datetime | None) -> bool:
@@ -78,8 +105,9 @@ def may_be_forgotten(shelf: Shelf, event_time: datetime | None) -> bool:
 def record(runtime: Runtime, listed: Listed) -> TriggerRun:
     """The first ending stands."""
     run, shelf = listed.run, shelf_of(runtime)
-    message, properties = runtime.links.redactor.redact([run.message, run.properties])
-    listed = changed(listed, run=changed(run, message=message, properties=properties))
+    parts = [run.message, run.properties, listed.body]
+    message, properties, body = runtime.links.redactor.redact(parts)
+    listed = changed(listed, run=changed(run, message=message, properties=properties), body=body)
     key = _key(run.trigger_run_id, run.trigger_run_timestamp)
     blank = changed(listed, run=changed(run, trigger_run_id="", status="Inprogress"))
     return shelf.edit(key, Listed, blank, lambda old: listed if _is_open(old) else old).run

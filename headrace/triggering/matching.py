@@ -13,6 +13,7 @@ from .filters import Event, EventFilter
 from .firing import Occurrence, fire
 from .history import TriggerRun
 from .plans import Plan, catalog
+from .rerunning import rerun_if_withheld
 
 
 def deliver(runtime: Runtime, events: Iterable[Event]) -> list[TriggerRun]:
@@ -24,7 +25,8 @@ def deliver(runtime: Runtime, events: Iterable[Event]) -> list[TriggerRun]:
     for plan, event in matches:
         try:
             if board[plan.key].armed_at and _is_in_scope(runtime, plan.rule, event):
-                fired.append(fire_event(runtime, plan, event, now))
+                run = fire_event(runtime, plan, event, now)
+                fired.append(run or rerun_if_withheld(runtime, plan, event))
         except HeadraceError as error:  # A vault that is down harms only the triggers that need it.
             trouble = error
     if trouble:

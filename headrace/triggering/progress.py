@@ -43,6 +43,8 @@ class Progress(Record, kw_only=True, frozen=True):
     failed: tuple[tuple[int, int], ...] = ()
     """Ranges of windows, each from its first to one past its last."""
     reruns: int = 0
+    latest_reruns: dict[int, int] = {}
+    """By the window's index, so that asking twice for the same rerun starts one."""
 
     def readiness(self, windows: range) -> Readiness:
         if not windows:

@@ -27,13 +27,14 @@ class WindowRuns:
     plan: Plan[Tumbling]
 
     def id(self, window: Window) -> str:
-        """It spells the window's number, so that a rerun needs no search."""
+        """It spells the window's number, and its rerun's."""
         return f"{self._stem()}W{window.index:08}R{window.rerun:04}"
 
-    def index_in(self, trigger_run_id: str) -> int:
-        if not (found := re.fullmatch(rf"{self._stem()}W(\d{{8,12}})R\d{{4,9}}", trigger_run_id)):
+    def numbers_in(self, trigger_run_id: str) -> tuple[int, int]:
+        found = re.fullmatch(rf"{self._stem()}W(\d{{8,12}})R(\d{{4,9}})", trigger_run_id)
+        if not found:
             raise NotDefined(f"The trigger '{self.plan.name}' has no run '{trigger_run_id}'.")
-        return int(found[1])
+        return int(found[1]), int(found[2])
 
     def run_id(self, window: Window) -> str:
         return firing.run_id_of(self.id(window), window.attempt)
@@ -43,7 +44,8 @@ class WindowRuns:
         start, end = self._bounds(window)
         values = {"scheduledTime": end, "outputs": {"windowStartTime": start, "windowEndTime": end}}
         invoker = firing.invoker_of(self.plan, self.id(window), fired, values)
-        return firing.start(self.runtime, self.plan.calls[0], invoker, self.run_id(window))
+        failure = firing.start(self.runtime, self.plan.calls[0], invoker, self.run_id(window))
+        return str(failure) if failure else None
 
     def record(
         self, window: Window, status: Status, message: str = "", *, has_run: bool = False

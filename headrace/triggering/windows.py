@@ -52,7 +52,8 @@ def advance_after(runtime: Runtime, run: Run) -> None:
     with contained(runtime, own):
         runs, now = WindowRuns(runtime, own), runtime.engine.now()
         # A person's rerun of a pipeline run names the trigger too, but is no window's attempt.
-        index, progress = runs.index_in(run.invoked_by.id), stored_progress(shelf_of(runtime), own)
+        index, _ = runs.numbers_in(run.invoked_by.id)
+        progress = stored_progress(shelf_of(runtime), own)
         if not any(w.index == index and runs.run_id(w) == run.run_id for w in progress.open):
             return
         board = arming.standings(runtime, now)

@@ -23,7 +23,7 @@ def after_itself(offset="-01:00:00", **more):
 
 
 def rerun(rig, start, name="T"):
-    return control.rerun_window(rig.runtime, name, rig.window(start, name).trigger_run_id)
+    return control.rerun(rig.runtime, name, rig.window(start, name).trigger_run_id)
 
 
 def test_a_backfill_goes_oldest_first_within_its_concurrency_and_needs_no_more_ticks(rig):
@@ -133,7 +133,7 @@ def test_a_window_that_can_t_start_fails_and_can_be_rerun_on_new_definitions(rig
     with pytest.raises(HeadraceError, match="hasn't ended"):
         rerun(rig, "01:00")
     with pytest.raises(NotDefined, match="has no run 'other'"):
-        control.rerun_window(rig.runtime, "T", "other")
+        control.rerun(rig.runtime, "T", "other")
     rig.end()
     assert rig.started() == ["01:00"]
     assert (rig.window("01:00").trigger_run_id, rig.window("01:00").status) == (again, "Succeeded")

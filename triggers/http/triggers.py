@@ -54,9 +54,9 @@ def query_trigger_runs(runtime: Runtime, body: Query | None = None) -> Page[Trig
     return _TRIGGER_RUNS.page(query, candidates, runtime.engine.now())
 
 
-def rerun_window(runtime: Runtime, name: str, trigger_run: str) -> JsonObject:
-    """Run a tumbling window again."""
-    return {"triggerRunId": control.rerun_window(runtime, name, trigger_run)}
+def rerun_trigger_run(runtime: Runtime, name: str, trigger_run: str) -> JsonObject:
+    """Run a tumbling window again, or start the pipelines that a failed firing couldn't."""
+    return {"triggerRunId": control.rerun(runtime, name, trigger_run)}
 
 
 def cancel_window(runtime: Runtime, name: str, trigger_run: str) -> JsonObject:
@@ -92,7 +92,7 @@ ENDPOINTS = [
     Endpoint("GET", "/triggers/{name}", get_trigger),
     Endpoint("POST", "/triggers/{name}/start", start_trigger),
     Endpoint("POST", "/triggers/{name}/stop", stop_trigger),
-    Endpoint("POST", "/triggers/{name}/triggerRuns/{trigger_run}/rerun", rerun_window),
+    Endpoint("POST", "/triggers/{name}/triggerRuns/{trigger_run}/rerun", rerun_trigger_run),
     Endpoint("POST", "/triggers/{name}/triggerRuns/{trigger_run}/cancel", cancel_window),
     Endpoint("POST", "/queryTriggerRuns", query_trigger_runs),
 ]

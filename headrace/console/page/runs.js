@@ -139,7 +139,7 @@ function triggerRunsTable(runs) {
         ".links",
         Object.entries(run.triggeredPipelines).map(([name, id]) => link(name, "runs", id)),
       ),
-      run.triggerType === "TumblingWindowTrigger" && windowButton(run),
+      triggerRunAction(run),
     ]),
   );
 }
@@ -150,15 +150,19 @@ function occasionOf(properties) {
   return known.subject ?? moment(known.scheduletime);
 }
 
-function windowButton({ triggerName, triggerRunId, status }) {
+function triggerRunAction({ triggerName, triggerRunId, triggerType, status, properties }) {
+  const isWindow = triggerType === "TumblingWindowTrigger";
+  if (!isWindow && status !== "Failed") return null;
+  if (properties.RerunAs) return h("span.muted.whole", "Was rerun");
+  const subject = isWindow ? "window" : "firing";
   const [label, verb, done] =
     status === "Inprogress" ? ["Cancel", "cancel", "cancelled"] : ["Rerun", "rerun", "running again"];
   return button(
     label,
     async () => {
-      if (!confirmIfReal(`${label} the window?`)) return;
+      if (!confirmIfReal(`${label} the ${subject}?`)) return;
       await post(`/triggers/${segment(triggerName)}/triggerRuns/${segment(triggerRunId)}/${verb}`);
-      toast(`The window is ${done}.`);
+      toast(`The ${subject} is ${done}.`);
     },
     { kind: "small", "data-key": triggerRunId },
   );
