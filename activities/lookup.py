@@ -58,8 +58,11 @@ def run(settings: Settings, call: Call) -> JsonObject:
                     "Ask for fewer rows or columns, or use a Copy."
                 )
             if settings.first_row_only:
-                return {"firstRow": rows[0]}
-    return {} if settings.first_row_only else {"count": len(rows), "value": rows}
+                break
+    skipped = {key: count for key, count in use.counters.items() if key == "emptyRowsSkipped"}
+    if settings.first_row_only:
+        return {"firstRow": rows[0], **skipped} if rows else skipped
+    return {"count": len(rows), "value": rows, **skipped}
 
 
 def _shaped(parts: Iterable[Part], use: Use) -> Generator[Part]:

@@ -28,6 +28,8 @@ _FIGURES = {
     "filesWritten": "file",
     "filesDeleted": "deleted file",
     "count": "row",
+    "rowsSkipped": "skipped row",
+    "emptyRowsSkipped": "skipped empty row",
     "FilteredItemsCount": "item",
 }
 
@@ -56,10 +58,10 @@ class Row:
             return
         self.running.pop(record.activity_run_id, None)
         self.milliseconds += record.duration_in_ms or 0
+        output = None if record.activity_type.startswith("Web") else record.output
         for key, noun in _FIGURES.items():
-            if type(
-                figure := member(record.output, key)
-            ) is int and not record.activity_type.startswith("Web"):
+            figure = member(output, key)
+            if type(figure) is int and (figure or not key.endswith("Skipped")):
                 self.figures[noun] += figure
         notes = {
             "sandboxed": member(record.output, "sandboxed") is True,

@@ -23,8 +23,9 @@ from headrace.values import Json, member
 _LOOPS = ("ForEach", "Until")
 _COUNTERS = (
     *("rowsRead", "rowsCopied", "rowsSkipped", "filesRead", "filesWritten", "filesSkipped"),
-    *("dataRead", "dataWritten", "dataToRead", "throughput"),
+    *("dataRead", "dataWritten", "dataToRead", "throughput", "emptyRowsSkipped"),
 )
+_OF_LOOKUP = ("emptyRowsSkipped",)
 _FAILURES = ("Failed", "TimedOut", "Interrupted")
 
 
@@ -84,10 +85,11 @@ def _glance(record: ActivityRun, count: int | None) -> Glance:
     if is_flow and "rowsWritten" in totals:
         totals["rowsCopied"] = totals["rowsWritten"]
     counted = is_flow or record.activity_type == "Copy"
+    shown = _COUNTERS if counted else _OF_LOOKUP if record.activity_type == "Lookup" else ()
     is_call = record.activity_type in ("ExecutePipeline", "InvokePipeline")
     return Glance(
         record=changed(record, input=None, output=None),
-        counters={k: totals[k] for k in _COUNTERS if counted and k in totals},
+        counters={k: totals[k] for k in shown if k in totals},
         steps=_flow_steps(record.output) if is_flow else [],
         warnings=record.warnings,
         child=member(record.output, "pipelineRunId") if is_call else None,

@@ -75,6 +75,8 @@ class Reading:
     """Opens another file of the same store, by its whole path."""
     uses_column: Callable[[str], bool] | None = None
     """A format that stores columns apart may leave the others out."""
+    treat_empty_as_null: bool = True
+    """An older source's setting for delimited text."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from headrace.errors import HeadraceError
 
+MAX_COLUMNS = 10_000
+
 
 class Names:
     def __init__(self, names: Iterable[str]) -> None:
@@ -32,6 +34,13 @@ def require_distinct(names: Iterable[str], owner: str) -> None:
             raise HeadraceError(
                 f"There are {count} columns named '{name}' in {owner}. Give each its own name."
             )
+
+
+def require_few(columns: int, owner: str, advice: str = "") -> None:
+    if columns > MAX_COLUMNS:
+        raise HeadraceError(
+            f"{owner} has {columns:,} columns, past the limit of {MAX_COLUMNS:,}. {advice}".rstrip()
+        )
 
 
 def folded(name: str) -> str:

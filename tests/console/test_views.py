@@ -1,5 +1,6 @@
 """What the console is told of runs and definitions."""
 
+from tests.copying.rig import copy_factory, csv, parquet
 from tests.support.databases import PASSWORD
 from tests.support.factories import (
     EXAMPLES,
@@ -123,3 +124,15 @@ def test_connections_are_tried_for_real(serve, live_example, key_vault):
     refused = api.http.post("/console/service/test?name=Warehouse").json()["error"]["message"]
     assert "password authentication failed" in refused
     assert "stale-password" not in refused
+
+
+def test_empty_rows_that_were_passed_over_are_counted(serve, tmp_path):
+    main, datasets, services = copy_factory(csv("in/f"), parquet("out/f"))
+    main["activities"].append(activity("Look", "Lookup", dataset=reference("From", "Dataset")))
+    folder = write_factory(tmp_path / "f", main, datasets, services)
+    (inbox := folder / "seed" / "Lake" / "in").mkdir(parents=True)
+    (inbox / "f").write_text("id,name\n,\n1,Bo\n")
+    api = serve(folder)
+    run_id = api.finished(api.start("Main"))["runId"]
+    glances = api.post(f"/console/runs/{run_id}/progress")["glances"]
+    assert [glance["counters"]["emptyRowsSkipped"] for glance in glances] == [1, 1]

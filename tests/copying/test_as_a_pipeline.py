@@ -64,3 +64,9 @@ def test_a_sandboxed_copy_with_a_computed_translator_loads_no_heavy_library(tmp_
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pyarrow" in imported
     assert not imported & {"azure.storage.blob", "duckdb", "babel", "pyarrow.parquet"}
+
+
+def test_the_command_line_counts_the_empty_rows_that_were_passed_over(tmp_path):
+    inbox = copying(tmp_path, csv("in/f"), parquet("out/f"))
+    (inbox / "f").write_text("id,name\n1,Bo\n,\n,\n")
+    assert "1 row, 1 file, 2 skipped empty rows" in headrace("run", "Main", cwd=tmp_path).stdout

@@ -5,10 +5,11 @@ import random
 import pyarrow as pa
 import pytest
 
+from headrace.definitions.model import Dataset
 from headrace.errors import HeadraceError
 from headrace.formats import encodings
 from headrace.formats.delimited import splitting
-from tests.copying.rig import csv, parquet
+from tests.copying.rig import csv, mapped, parquet
 
 CLEAN = [{"id": "1", "name": "Zoë"}, {"id": "2", "name": "Bo"}]
 
@@ -84,7 +85,8 @@ def test_one_declared_column_may_hold_another_delimiter(rig):
         ("\ufeffid,name\r\n1,Zoë\r\n2,Bo", {}),
         ("id,name\r1,Zoë\r2,Bo\r", {}),
         ("\n,\nid,name\n\n1,Zoë\n,\n  \n2,Bo\n,,,\n\n", {}),
-        (" id , name \n1,Zoë\n2,Bo\n", {}),
+        *((f"id,name\r\n1,Zoë\r\n2,Bo{end}", {}) for end in ("\x1a", "\r\n\x1a", "\r\n\x1a\r\n")),
+        ("id\\tname\n1\\tZoë\n2\\tBo\n", {"columnDelimiter": "\\t"}),
         ('id, name\n1, "Zoë"\n2,  Bo\n', {}),
         ("id,name,,\n1,Zoë,,\n2,Bo,,\n", {}),
         ("id¦name\n1¦Zoë\n2¦Bo\n", {"columnDelimiter": "¦"}),
@@ -230,11 +232,15 @@ def test_a_row_of_nulls_survives_being_written(rig, properties):
     assert values == [[None, None], ["x", None], [None, None], ["y", "aGk="], [None, None]]
 
 
-@pytest.mark.parametrize("content", ["id,name\n1,Zoë\n,\n\n2,Bo\n,\n", "id\n1\n\n2\n\n"])
+@pytest.mark.parametrize(
+    "content", ["id,name\n1,Zoë\n,\n\n2,Bo\n,\n", "id\n1\n\n2\n\n", ",,\nid,name\n1,Zoë\n,,,\n2,Bo"]
+)
 def test_empty_rows_that_are_passed_over_are_counted(rig, content):
     rig.put("in/f.csv", content)
     output = rig.copy(csv("in/f.csv"), parquet("out/f.parquet"))
     assert (output["rowsRead"], output["rowsCopied"], output["emptyRowsSkipped"]) == (2, 2, 2)
+    found = rig.lookup(csv("in/f.csv"), firstRowOnly=False)
+    assert (found["count"], found["emptyRowsSkipped"]) == (2, 2)
 
 
 @pytest.mark.parametrize("column", ["|", "~"])
@@ -252,3 +258,70 @@ def test_lines_are_counted_across_blocks(rig, monkeypatch, end, odd, lines):
     rig.put("in/f", end.join(["a,b", *plain, odd, *plain, "3,z,extra", ""]))
     with pytest.raises(HeadraceError, match=f"in/f, line {804 + lines}: the row has 3 values"):
         rig.rows(csv("in/f"))
+
+
+def test_names_keep_their_spaces_and_match_without_them(rig):
+    rig.put("in/f.csv", "town,Q1 , Q2\nOslo,1,2\n")
+    assert rig.rows(csv("in/f.csv")) == [{"town": "Oslo", "Q1 ": "1", " Q2": "2"}]
+    rig.copy(csv("in/f.csv"), csv("out/f.csv", columnDelimiter=";"))
+    assert rig.text("out/f.csv").startswith("town;Q1 ; Q2\r\n")
+    rig.copy(csv("in/f.csv"), parquet("out/f"), translator=mapped(("Q1", "a"), ("q2", "b")))
+    assert rig.get_table("out/f").to_pylist() == [{"a": "1", "b": "2"}]
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize(
+    ("content", "name", "typed", "code"),
+    [
+        ("1\tOslo\n", "columnDelimiter", r"\t", "%09"),
+        ("1\tOslo\n", "columnDelimiter", r"\\t", "%09"),
+        ("1\x01Oslo\n", "columnDelimiter", r"\u0001", "%01"),
+        ("1\x01Oslo\n", "columnDelimiter", r"\001", "%01"),
+        ("1¦Oslo\n", "columnDelimiter", r"\u00a6", "%C2%A6"),
+        ("1\r\n2\r\n", "rowDelimiter", r"\r\n", "%0D%0A"),
+    ],
+)
+def test_a_delimiter_typed_as_an_escape_is_named(rig, content, name, typed, code, header):
+    message = rf"{name} is the {len(typed)} characters .* @decodeUriComponent\('{code}'\)"
+    with pytest.raises(HeadraceError, match=message):
+        read(rig, content, firstRowAsHeader=header, **{name: typed})
+    rig.put_table("in/f.parquet", pa.table({"a": [1], "b": [2]}))
+    with pytest.raises(HeadraceError, match=message):
+        rig.copy(parquet("in/f.parquet"), csv("out/f.csv", **{name: typed}))
+
+
+@pytest.mark.parametrize(
+    ("content", "properties"),
+    [
+        ("1;Oslo\n2;Leeds\n", {"firstRowAsHeader": False}),
+        ("1\tOslo\n", {"firstRowAsHeader": False, "columnDelimiter": "tab"}),
+        ("1,a\n2,b\n", {"firstRowAsHeader": False, "columnDelimiter": "|", "schema": [{}, {}]}),
+        ("id\x01town\n1\x01Oslo\n", {}),
+        ("id¦town\n1¦Oslo\n", {}),
+    ],
+)
+def test_one_column_that_another_delimiter_would_split_is_refused(rig, content, properties):
+    with pytest.raises(HeadraceError, match="Set the dataset's columnDelimiter"):
+        read(rig, content, **properties)
+
+
+@pytest.mark.parametrize(
+    ("lines", "delimiter"),
+    [(["1,a", "2,b"], "~"), (["1,a", "2,b"], r"\u0001"), (["USE a;", "GO;"], ","), (["a;b"], ",")],
+)
+def test_whole_lines_can_be_read_as_values(rig, lines, delimiter):
+    rows = read(rig, "\n".join(lines), firstRowAsHeader=False, columnDelimiter=delimiter)
+    assert rows == [{"Prop_0": line} for line in lines]
+
+
+@pytest.mark.parametrize(("setting", "value"), [(True, None), (False, "")])
+def test_an_older_source_says_whether_empty_is_null(rig, setting, value):
+    rig.put("in/f.csv", "a,b\n\\N,\n")
+    text = {"type": "TextFormat", "firstRowAsHeader": True}
+    old = Dataset("Old", "AzureBlob", {"folderPath": "in", "fileName": "f.csv", "format": text})
+    assert rig.rows(old, treatEmptyAsNull=setting) == [{"a": None, "b": value}]
+
+
+def test_too_many_columns_are_refused(rig):
+    with pytest.raises(HeadraceError, match=r"10,001 columns, past the limit of 10,000.*rowDel"):
+        read(rig, "1," * 10_000, firstRowAsHeader=False)

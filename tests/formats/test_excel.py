@@ -184,7 +184,7 @@ def far_formatting(sheet):
     [
         workbook([[], [], *([None, None, *row] for row in (HEADER, *BODY))]),
         workbook([HEADER, [], BODY[0], [" ", ""], BODY[1], [None, " "]]),
-        workbook([[" id", "name ", "city\n", " "], *BODY]),
+        workbook([[*HEADER, " "], *BODY]),
         workbook([HEADER, *BODY], far_formatting),
         edited(workbook([HEADER, *BODY]), lambda xml: xml.replace("A1:C3", "A1")),
         edited(workbook([HEADER, *BODY]), lambda xml: re.sub(r' r="\w+"', "", xml)),
@@ -371,3 +371,40 @@ def test_a_large_deflated_workbook(rig):
         archive.writestr("xl/media/logo.bin", random.Random(1).randbytes(100_000))
     rig.put("in/f.xlsx", zlib.compress(content.getvalue(), wbits=-zlib.MAX_WBITS))
     assert rig.rows(excel(compression={"type": "deflate"})) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("saved", "shown"),
+    [
+        ("434.99999999999994", "435"),
+        ("3.3000000000000003", "3.3"),
+        ("-0.33333333333333331", "-0.333333333333333"),
+        ("1.1000000000000002E+17", "110000000000000000"),
+        ("1.234567890123456E+15", "1234567890123456"),
+        ("7.0000000000000005E-8", "0.00000007"),
+    ],
+)
+def test_a_number_has_the_15_digits_that_excel_shows(rig, saved, shown):
+    content = edited(workbook([["n"], [7], [0.5]]), lambda xml: xml.replace(">7<", f">{saved}<"))
+    assert read(rig, content) == [{"n": shown}, {"n": "0.5"}]
+
+
+def test_names_keep_their_spaces(rig):
+    assert read(rig, [["Q1 ", " ", "b"], [1, 2, 3]]) == [{"Q1 ": "1", "Prop_1": "2", "b": "3"}]
+
+
+@pytest.mark.parametrize("folder", ["", "book/parts/"])
+def test_parts_are_found_wherever_the_package_says(rig, folder):
+    def fill(sheet):
+        sheet.write_row(0, 0, ["name", "day"])
+        sheet.write_row(1, 0, ["Bo"])
+        sheet.write(1, 1, 45322, book.add_format({"num_format": "yyyy-mm-dd"}))
+
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
+        fill(book.add_worksheet())
+    with zipfile.ZipFile(content) as old, zipfile.ZipFile(moved := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(
+                name.replace("xl/", folder), old.read(name).decode().replace("xl/", folder)
+            )
+    assert read(rig, moved.getvalue()) == [{"name": "Bo", "day": "2024-01-31"}]

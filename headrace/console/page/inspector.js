@@ -116,6 +116,7 @@ function figuresOf(counters) {
     figure("Rows read", "rowsRead"),
     figure("Rows written", "rowsCopied"),
     figure("Rows skipped", "rowsSkipped"),
+    figure("Empty rows skipped", "emptyRowsSkipped"),
     figure("Files read", "filesRead"),
     figure("Files written", "filesWritten"),
     figure("Files skipped", "filesSkipped"),

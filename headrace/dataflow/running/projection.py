@@ -8,7 +8,7 @@ import pyarrow as pa
 from headrace.datasets.base import Part
 from headrace.errors import HeadraceError, suggest
 from headrace.rows.json_rows import DOCUMENT, has_documents
-from headrace.rows.names import Names
+from headrace.rows.names import Names, folded
 
 from ..types import NULL, STRING, common_type
 from .casting import Column, cast, in_own_type, misfits, type_of
@@ -50,8 +50,13 @@ class Projection:
         if has_documents(schema := part.rows.schema):
             return
         self._check_part(part)
-        for name, field in zip(self._names(schema), schema, strict=True):
-            type, known = type_of(field), self._found.get(name.casefold())
+        names = self._names(schema)
+        own = set(map(str.casefold, names))
+        # An earlier file may have the same column with other spaces around its name.
+        others = {folded(key): column for key, column in self._found.items() if key not in own}
+        for name, field in zip(names, schema, strict=True):
+            type = type_of(field)
+            known = self._found.get(name.casefold()) or others.pop(folded(name), None)
             if known:
                 name, type = known.name, common_type(known.type, type) or STRING
             self._found[name.casefold()] = Column(name, type)

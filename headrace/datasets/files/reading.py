@@ -74,7 +74,8 @@ class FileSource:
                     hooks = self._use.skip_row, self._use.count, cleanup
                     given = content.stream, content.path, self._settings, declared
                     hints = self._use.wanted, self._beside, self._use.uses_column
-                    rows = format.read(Reading(*given, *hooks, *hints))
+                    nulls = self.selection.options.treat_empty_as_null
+                    rows = format.read(Reading(*given, *hooks, *hints, nulls))
                     columns, batches = self._as_declared(rows.schema), rows.batches
                     if columns is not rows.schema:
                         batches = (batch.rename_columns(columns.names) for batch in batches)

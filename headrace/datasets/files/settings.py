@@ -90,6 +90,7 @@ class SourceSettings(SourceShape):
     store_settings: StoreReading = field(default_factory=StoreReading)
     format_settings: Json = None
     recursive: bool | None = None
+    treat_empty_as_null: bool = True
     http_request_timeout: timedelta = HTTP_TIMEOUT
     max_concurrent_connections: int = 0
 

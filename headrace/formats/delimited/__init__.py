@@ -1,6 +1,7 @@
 """CSV and its relatives."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO, ClassVar
 
 from ..base import Codec, Compression, Format, Level, Reading, ReadSettings, Rows, WriteSettings
@@ -56,7 +57,10 @@ class DelimitedText(Format):
     def read(self, file: Reading) -> Rows:
         from .reading import read
 
-        return read(file, self.dialect(), file.settings.skip_line_count)
+        dialect = self.dialect()
+        if not file.treat_empty_as_null:
+            dialect = replace(dialect, nulls=tuple(filter(None, dialect.nulls)))
+        return read(file, dialect, file.settings.skip_line_count)
 
     def write(
         self,

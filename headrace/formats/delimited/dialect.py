@@ -1,8 +1,12 @@
 """How one dataset's delimited text is spelled."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from headrace.errors import HeadraceError
+
+_ESCAPES = re.compile(r"(?:\\+(?:[tnrfv]|u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|[0-3]?[0-7]{1,2}))+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,3 +31,18 @@ class Dialect:
                 "A dataset's quoteChar and escapeChar must differ from its delimiters, "
                 "and a line break can't be its columnDelimiter."
             )
+
+    def typed_escapes(self) -> Iterator[tuple[str, str, str]]:
+        r"""Each delimiter that is spelled like `\t`: as typed, what that stands for, and the fix.
+
+        A parameter's value is plain text, so ADF takes such a delimiter letter for letter.
+        """
+        for name, typed in (("columnDelimiter", self.column), ("rowDelimiter", self.row)):
+            if _ESCAPES.fullmatch(typed):
+                meant = re.sub(r"\\+", r"\\", typed).encode().decode("unicode_escape")
+                code = "".join(f"%{byte:02X}" for byte in meant.encode(errors="replace"))
+                advice = (
+                    f"The dataset's {name} is the {len(typed)} characters {typed}, not the "
+                    f"character that they stand for. Give it as @decodeUriComponent('{code}')."
+                )
+                yield typed, meant, advice

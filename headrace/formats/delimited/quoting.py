@@ -71,12 +71,12 @@ class Quoting:
             start = end
 
     def names(self, header: str) -> list[str]:
-        """Padding is dropped, unless it is in quotes."""
+        """The names in a header, with their spaces. A name of only spaces is empty."""
         quote, pattern = self._quote, f"({self._value})[{re.escape(self._column)}\n]"
         return [
             self.doubled(f"{name}\n")[1:-2].replace(quote * 2, quote)
             if name.startswith(quote)
-            else name.strip()
+            else name.strip() and name
             for name in re.findall(pattern, f"{header}\n")
         ]
 
@@ -95,7 +95,7 @@ class Quoting:
         """Whether the header and first row were typed with a space after every delimiter."""
         lines = [found[0] for found in islice(re.finditer(r"[^\r\n]+", text), 2)]
         spaced, count = f"{self._column} ", lines[0].count(self._column) if lines else 0
-        return count > 0 and all(line.count(spaced) >= count for line in lines)
+        return count > 0 and len(lines) > 1 and all(line.count(spaced) >= count for line in lines)
 
     def unpadded(self, text: str) -> str:
         return re.sub(self._padding, r"\1", text)

@@ -7,16 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from headrace.rows.names import require_few
 from headrace.rows.texts import joined, literal
 from headrace.rows.threads import read_ahead
 
 from ..base import FormatError, Reading, Rows
 from .dialect import Dialect
-from .splitting import Block, Splitter, count_lines
+from .splitting import END_MARK, Block, Splitter, count_lines
 from .standard import to_bytes
 
-_USUAL_DELIMITERS = (",", ";", "\t", "|")
+_USUAL_DELIMITERS = ",;\t|¦\x01\x02\x1c\x1d\x1e\x1f"
 _SAMPLE_ROWS = 40
+_ONE_ROW = "If that is more than one row, set the dataset's rowDelimiter."
 _TITLE = "If a title stands above the header, set the source's skipLineCount."
 
 type Parsed = tuple[Block, pa.RecordBatch | None]
@@ -45,27 +47,32 @@ class _Reader:
         blank = f"{self._standard.column} \t" if self._dialect.header else " "
         for block in blocks:
             if block.misquoted:
-                self._check_delimiter(block.text.replace(self._standard.quote, ""))
+                self._check_delimiter([block.text.replace(self._standard.quote, "")])
                 raise FormatError(self._misquoted(block))
             for found in self._quoting.rows(block.text):
                 if found[1].strip(blank):
                     self._width = self._quoting.width(found[1])
+                    require_few(self._width, self._file.path, _ONE_ROW)
                     start = found.end() if self._dialect.header else found.start()
                     rest = Block(block.text[start:], block.line + count_lines(block.text[:start]))
                     later = read_ahead(map(self._parsed, blocks), lambda b: 4 * len(b[0].text))
                     self._file.cleanup.callback(later.close)
                     names = self._names(found[1], rest)
                     return self._rows(names, chain([self._parsed(rest)], later))
+                if self._standard.column in found[1]:
+                    self._file.count(emptyRowsSkipped=1)
         return Rows(pa.schema([]), iter(()))
 
     def _names(self, first_row: str, below: Block) -> list[str]:
+        rows = filter(
+            None, (row[1] for row in islice(self._quoting.rows(below.text), _SAMPLE_ROWS))
+        )
         if not self._dialect.header:
+            if self._width == 1 and not self._may_read_whole_lines():
+                self._check_delimiter([self._quoting.unquoted(row) for row in rows])
             return [""] * self._width
         if self._width == 1:
-            self._check_delimiter(self._quoting.unquoted(first_row))
-            rows = filter(
-                None, (row[1] for row in islice(self._quoting.rows(below.text), _SAMPLE_ROWS))
-            )
+            self._check_delimiter([self._quoting.unquoted(first_row)])
             wider = [self._quoting.width(row) > 1 for row in rows]
             if 2 * sum(wider) > len(wider):
                 raise self._title()
@@ -151,14 +158,14 @@ class _Reader:
             good.append(fitting)
             self._any_rows |= bool(fitting)
             line += count_lines(fitting)
-            if odd.strip(f"{self._standard.column} \t\r\n"):
+            if odd.strip(f"{self._standard.column} \t\r\n{END_MARK}"):
                 at_top = self._dialect.header and not self._any_rows
                 reason = self._ragged(self._quoting.width(odd.rstrip("\r\n")), line, at_top)
                 if not self._file.skip_row:
                     fatal = reason
                     break
                 self._reject(odd, reason)
-            elif odd and odd.count(self._standard.column) + 1 == self._width:
+            elif odd and (self._width == 1 or self._standard.column in odd):
                 empty += 1
             line += count_lines(odd)
         if empty:
@@ -208,13 +215,25 @@ class _Reader:
             raise FormatError(reason)
         self._file.skip_row(self._standard.restore_text(text.rstrip("\r\n")), reason)
 
-    def _check_delimiter(self, header: str) -> None:
+    def _may_read_whole_lines(self) -> bool:
+        """People choose a rare delimiter to get each line as one value. A comma isn't rare."""
         column = self._dialect.column
-        if self._file.declared_columns == 1 or not column or self._standard.column in header:
+        return not (column == "," or column.isalnum() or self._file.declared_columns > 1)
+
+    def _check_delimiter(self, rows: list[str]) -> None:
+        """Refuses rows of one value that another delimiter would split, all alike."""
+        column = self._dialect.column
+        if self._file.declared_columns == 1 or not column or self._standard.column in rows[0]:
             return
-        if (likely := max(_USUAL_DELIMITERS, key=header.count)) in header:
+        rows = [self._standard.restore_text(row) for row in rows]
+        likely = max(_USUAL_DELIMITERS, key=rows[0].count)
+        # A lone value may well hold a semicolon, and each line of SQL ends with one.
+        splits = len(rows) > 1 and any(likely in row.rstrip(f"{likely} ") for row in rows)
+        telling = self._dialect.header or splits or not likely.isprintable()
+        if telling and likely in rows[0] and len({row.count(likely) for row in rows}) == 1:
+            place = "header" if self._dialect.header else "first row"
             raise FormatError(
-                f"The header of {self._file.path} has no {column!r} but holds {likely!r}. Set the "
+                f"The {place} of {self._file.path} has no {column!r} but holds {likely!r}. Set the "
                 f"dataset's columnDelimiter to {likely!r}, or declare one column in its schema."
             )
 

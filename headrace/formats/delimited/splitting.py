@@ -13,6 +13,8 @@ from .standard import Standard
 
 MAX_ROW = 32 * 1024 * 1024
 """In characters."""
+END_MARK = "\x1a"
+"""Ctrl-Z, with which DOS and `copy /a` end a text file."""
 _LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n)")
 
 
@@ -69,7 +71,9 @@ class Splitter:
     def _pieces(self) -> Iterator[str]:
         """Text in the standard dialect that ends with a line break, which may be in quotes."""
         row, rest, any_row, whole = self._dialect.row, "", False, ""
-        for piece in encodings.decoded(self._file, self._dialect.encoding):
+        for number, piece in enumerate(encodings.decoded(self._file, self._dialect.encoding)):
+            if not number:
+                self._refuse_typed_escapes(piece)
             yield whole
             text = rest + piece
             if len(row) > 1 and row != "\r\n":
@@ -84,6 +88,8 @@ class Splitter:
                 yield whole
                 whole = ""
             self._limit(rest := text[end:])
+        if END_MARK not in self._dialect.column:
+            rest = rest.rstrip(END_MARK)
         if rest := rest.rstrip("\r\n"):
             unsplit = row and not any_row and not self._is_one_value(rest)
             if unsplit and re.search("[\r\n]", self.quoting.unquoted(rest)):
@@ -93,6 +99,11 @@ class Splitter:
                 )
             whole += self.standard.rewrite(rest) + "\n"
         yield whole
+
+    def _refuse_typed_escapes(self, text: str) -> None:
+        for typed, meant, advice in self._dialect.typed_escapes():
+            if meant in text and typed not in text.partition(meant)[0]:
+                raise FormatError(f"{self._file.path} holds {meant!r}. {advice}")
 
     def _is_one_value(self, text: str) -> bool:
         """Delimiters that the file doesn't hold are how a Lookup reads it whole."""

@@ -30,18 +30,27 @@ def write(
         return
     if not dialect.column and len(schema) > 1:
         raise FormatError(f"{len(schema)} columns can't be written with no columnDelimiter.")
+    for typed, _, advice in dialect.typed_escapes():
+        if len(schema) > 1 or typed == dialect.row:
+            raise FormatError(advice)
     emit, row = utf8_writer(stream, dialect.encoding), dialect.row or "\r\n"
     if dialect.header:
-        padded = any(name != name.strip() for name in schema.names)
+        # Bare, these spaces would be read as part of the delimiter.
+        padded = len(schema) > 1 and all(name.startswith(" ") for name in schema.names[1:])
         names = _spelled(pa.array(schema.names, pa.string()), "the header", dialect, quoted=padded)
         emit((dialect.column.join(concat(*names).to_pylist()) + row).encode())
-    quoted = [quote_all and _is_worded(column) for column in schema]
     # A row of nulls would be read as an empty line, or as a spreadsheet's empty row.
     marks_nulls = dialect.quote and not dialect.nulls[0] and (len(schema) == 1 or not quote_all)
     for batch in batches:
         cells = [
-            _spelled(to_text(values, column), f"column '{column.name}'", dialect, quoted=in_quotes)
-            for values, column, in_quotes in zip(batch.columns, schema, quoted, strict=True)
+            _spelled(
+                to_text(values, column),
+                f"column '{column.name}'",
+                dialect,
+                quoted=quote_all and _is_worded(column),
+            )
+            # The files of a merge may differ in their types.
+            for values, column in zip(batch.columns, batch.schema, strict=True)
         ]
         if marks_nulls and all(values.null_count for values in batch.columns):
             blank = reduce(pc.and_, (values.is_null() for values in batch.columns))

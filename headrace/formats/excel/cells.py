@@ -10,7 +10,11 @@ import pyarrow.compute as pc
 from python_calamine import CellError
 
 from headrace.rows.json_rows import digits
+from headrace.rows.misfits import longest
 from headrace.rows.texts import holds, iso_text, literal, to_text
+
+_DIGITS = 15
+"""The significant digits that Excel has."""
 
 
 def as_text(values: Sequence[Any], kinds: set[type], null_value: str) -> pa.Array:
@@ -39,9 +43,17 @@ def _each(spell: Callable[[Any], str]) -> Callable[[Sequence[Any]], pa.Array]:
 
 def _numbers(values: Sequence[float | None]) -> pa.Array:
     text = pa.array(values, pa.float64()).cast(pa.string())
+    if longest(text) > _DIGITS:
+        text = _each(_as_excel_shows)(values)
     if holds(text, "e"):  # An account number shouldn't read 1.2e+15.
         return _each(lambda number: digits(Decimal(number)))(text.to_pylist())
     return text
+
+
+def _as_excel_shows(number: float) -> str:
+    """Excel saves =4.35*100 as 434.99999999999994, and shows 435. An exact integer stays."""
+    exact = number.is_integer() and abs(number) <= 2**53
+    return f"{number:.0f}" if exact else f"{number:.{_DIGITS}g}"
 
 
 def _moments(values: Sequence[datetime | None]) -> pa.Array:

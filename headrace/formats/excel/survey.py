@@ -1,11 +1,12 @@
 """A quick look through an .xlsx file, for what a library would misread or choke on."""
 
+import io
 import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import IO, NoReturn
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
@@ -24,6 +25,7 @@ LOADED_CELLS = 3_000_000
 _LOADED_TEXT = 50 * 1024 * 1024
 _LONGEST_PIECE = _MAX_INDEX = 16 * 1024 * 1024
 _COMMON = ("sharedStrings", "styles")
+_STYLES = "xl/styles.xml"
 _SHORT_TEXT = 256
 _FILLED = re.compile(rb'c r="([A-Z]{1,3})[0-9]+"[^>]*+(?<!/)>')
 _ROW_NUMBER = re.compile(rb'c r="[A-Z]+([0-9]{1,9})"[^>]*+(?<!/)>')
@@ -78,10 +80,13 @@ class Package:
         self._names = {part.filename.lower().replace("\\", "/"): part for part in parts}
         if sum(part.file_size for part in parts) > self._allowed:
             self._refuse(f"expands past its limit of {self._allowed:,} bytes")
-        self._workbook = self._parsed("xl/workbook.xml")
-        links = self._parsed("xl/_rels/workbook.xml.rels")
-        self._parts = {link.get("Id"): _part_of(link) for link in links}
-        kinds = {link.attrib["Type"].rpartition("/")[2]: _part_of(link) for link in links}
+        mains = (part for _, kind, part in self._links("") if kind == "officeDocument")
+        main = next(mains, "xl/workbook.xml")
+        if main.endswith(".bin"):
+            raise FormatError(f"{path} is an .xlsb workbook. Save it as .xlsx.")
+        self._workbook, links = self._parsed(main), self._links(main)
+        self._parts = {link: part for link, _, part in links}
+        kinds = {kind: part for _, kind, part in links}
         self._common = {kind: kinds[kind] for kind in _COMMON if kinds.get(kind) in self._names}
         if sum(self._names[part].file_size for part in self._common.values()) > MAX_HELD:
             self._refuse(f"has shared text and styles past the limit of {MAX_HELD:,} bytes")
@@ -94,6 +99,14 @@ class Package:
             for attribute, link in sheet.items()
             if attribute.endswith("}id")
         }
+
+    def with_usual_styles(self, content: bytes) -> bytes:
+        """The file with its styles where openpyxl looks. Without them, dates read as numbers."""
+        if (part := self._common.get("styles")) is None or self._names[part].filename == _STYLES:
+            return content
+        with ZipFile(copy := io.BytesIO(content), "a") as archive, self._open(part) as styles:
+            archive.writestr(_STYLES, styles.read())
+        return copy.getvalue()
 
     def survey(self, part: str, area: Area) -> Survey:
         found, sizes = Survey(), self._shared_sizes()
@@ -117,7 +130,7 @@ class Package:
 
     def _finished(self, repacker: Repacker) -> bytes:
         for kind, part in self._common.items():
-            with self._archive.open(self._names[part]) as stream:
+            with self._open(part) as stream:
                 repacker.add_part(kind, stream)
         settings = self._workbook.iterfind("{*}workbookPr")
         return repacker.finish(from_1904=any(s.get("date1904") in ("1", "true") for s in settings))
@@ -128,8 +141,23 @@ class Package:
         if found.rows * found.last_column > MAX_CELLS:
             self._refuse(f"has a sheet that spans more than the limit of {MAX_CELLS:,} cells")
 
+    def _links(self, part: str) -> list[tuple[str, str, str]]:
+        """The id, kind and target of each relationship of a part, or with "" of the package."""
+        folder, name = posixpath.split(part)
+        if (listing := posixpath.join(folder, "_rels", f"{name}.rels")) not in self._names:
+            return []
+        return [
+            (link.attrib["Id"], link.attrib["Type"].rpartition("/")[2], _target(link, folder))
+            for link in self._parsed(listing)
+        ]
+
+    def _open(self, part: str) -> IO[bytes]:
+        if part not in self._names:
+            raise FormatError(f"{self._path} is a zip file, but no workbook: it has no {part}.")
+        return self._archive.open(self._names[part])
+
     def _parsed(self, part: str) -> ElementTree.Element:
-        with self._archive.open(self._names[part]) as stream:
+        with self._open(part) as stream:
             return ElementTree.fromstring(stream.read(_MAX_INDEX))
 
     def _shared_sizes(self) -> list[int]:
@@ -147,7 +175,7 @@ class Package:
     def _pieces(self, part: str, end: bytes) -> Iterator[bytes]:
         """Each stops after an `end`, if it has one."""
         rest = b""
-        with self._archive.open(self._names[part]) as stream:
+        with self._open(part) as stream:
             while block := stream.read(PIECE):
                 text, found, rest = (rest + block).rpartition(end)
                 if not found and len(rest) > _LONGEST_PIECE:
@@ -180,5 +208,6 @@ def _shared_size(text: bytes, sizes: list[int]) -> int:
     return sum(sizes[min(int(index), len(sizes) - 1)] for index in _SHARED.findall(text))
 
 
-def _part_of(link: ElementTree.Element) -> str:
-    return posixpath.normpath(posixpath.join("/xl", link.attrib["Target"]))[1:].lower()
+def _target(link: ElementTree.Element, folder: str) -> str:
+    target = link.attrib["Target"].replace("\\", "/")
+    return posixpath.normpath(posixpath.join("/", folder, target))[1:].lower()

@@ -8,6 +8,7 @@ import pyarrow as pa
 from python_calamine import CellError
 
 from headrace.rows.columns import Traits, with_traits
+from headrace.rows.names import require_few
 
 from ..base import FormatError, Reading, Rows
 from .areas import LAST_ROW, Area, cell_name
@@ -31,6 +32,7 @@ class Table:
         if not (first := next(groups, [])):
             return Rows(pa.schema([]), iter(()))
         self._kept = self._extent(first)
+        require_few(len(self._kept), self._file.path, "Set the dataset's range to fewer.")
         names = [""] * len(self._kept)
         if header:
             self._refuse_a_title(first[:_TITLE_ROWS])
@@ -67,7 +69,8 @@ class Table:
 
     def _names(self, values: Sequence[Any]) -> list[str]:
         cells = [values[n] if n < len(values) else None for n in self._kept]
-        return [(name or "").strip() for name in as_text(cells, _kinds(cells), "").to_pylist()]
+        names = as_text(cells, _kinds(cells), "").to_pylist()
+        return [name if is_filled(name) else "" for name in names]
 
     def _refuse_a_title(self, rows: list[Row]) -> None:
         """A first row with few values, or one that stands apart from a fuller row of text."""

@@ -67,6 +67,7 @@ def _rows(content: bytes, path: str, sheet: str | int, area: Area) -> Generator[
         parts = package.sheets()
         name = _choose(list(parts), path, sheet)
         survey = package.survey(parts[name], area)
+        content = package.with_usual_styles(content)
     done = 0
     if survey.repacked:
         with CalamineWorkbook.from_filelike(io.BytesIO(survey.repacked)) as workbook:

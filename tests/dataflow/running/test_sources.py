@@ -356,3 +356,9 @@ def test_a_broken_line_names_its_file_and_writes_nothing(flow):
     rig = flow(csv("a.csv") + to_csv("out"), {"a.csv": text})
     assert rig.failure().startswith("c/a.csv, line 400002: the row has 3 values")
     assert rig.texts("out") == {}
+
+
+def test_names_keep_their_spaces_and_match_without_them(flow):
+    files = {"in/1.csv": "id ,Q1 \n1,a\n", "in/2.csv": "id,Q1\n2,b\n"}
+    rig = flow(wild("'in/*.csv'", ", output(id as integer)") + to_output(), files)
+    assert rig.rows() == [{"id": 1, "Q1 ": "a"}, {"id": 2, "Q1 ": "b"}]
