@@ -96,6 +96,11 @@ class Runtime:
         with self._validating:
             return self._validator(factory, self.config.mocked_activities()).verdict(pipeline)
 
+    def reached(self, factory: Factory, pipeline: str) -> set[tuple[Kind, str]]:
+        """Every definition that a run could use, by its kind and its name in lower case."""
+        with self._validating:
+            return self._validator(factory, self.config.mocked_activities()).reached(pipeline)
+
     def problems(self, kind: Kind, name: str) -> list[Problem]:
         """In one of the current definitions, and in all that it reaches."""
         with self._validating:
