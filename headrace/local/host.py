@@ -1,7 +1,9 @@
 """Runs a workspace's pipelines in this process."""
 
 import threading
+import time
 import uuid
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Self
@@ -19,6 +21,8 @@ from .engine import LocalEngine
 from .liveness import alive, open_run_log
 from .worker import ResidentWorker
 from .workspace import Workspace
+
+_CANCEL_POLL_SECONDS = 0.2
 
 
 def open_host(stack: ExitStack, workspace: Workspace, host_id: str) -> RunLog:
@@ -65,11 +69,7 @@ class LocalHost:
         self._closing.close()
 
     def wait(self, run_id: str) -> Run:
-        def has_ended(running: list[str]) -> bool:
-            cancelling.pass_on_cancel(self.runtime, run_id)
-            return run_id not in running
-
-        self.engine.wait(has_ended)
+        self._wait_until(lambda running: run_id not in running)
         run = self.runtime.log.run(run_id)
         if run.status in UNFINISHED:
             raise HeadraceError(f"The run couldn't be finished: {self.engine.crashes.get(run_id)}")
@@ -77,11 +77,25 @@ class LocalHost:
 
     def wait_for_all(self) -> None:
         """Children that their parents didn't wait for would die with the process."""
-        self.engine.wait(lambda running: not running)
+        self._wait_until(lambda running: not running)
 
     def cancel_all(self) -> None:
         for instance_id in self.engine.running():
             cancelling.cancel(self.runtime, instance_id)
+
+    def _wait_until(self, done: Callable[[list[str]], bool]) -> None:
+        """Meanwhile, passes on the cancels that other processes leave in the run log."""
+        looked = time.monotonic()
+
+        def is_over(running: list[str]) -> bool:
+            nonlocal looked
+            if time.monotonic() - looked >= _CANCEL_POLL_SECONDS:
+                for instance_id in running:
+                    cancelling.pass_on_cancel(self.runtime, instance_id)
+                looked = time.monotonic()
+            return done(running)
+
+        self.engine.wait(is_over)
 
     def _listen_for_callbacks(self) -> str:
         """Only a WebHook that really calls out needs a listener, so it starts on demand."""

@@ -5,7 +5,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from headrace.definitions.breakpoints import cut_after, outermost
+from headrace.definitions.breakpoints import cut_after, way_to
 from headrace.definitions.factory import Factory
 from headrace.definitions.model import Pipeline
 from headrace.definitions.parameters import bind, check_given
@@ -63,7 +63,7 @@ def start_run(
     check_given(f"The pipeline '{declared.name}'", declared.parameters, given)
     _require_values(runtime, declared, verdict, given)
     if from_activity:
-        outermost(declared, from_activity)  # Refuses a name that isn't there.
+        way_to(declared, from_activity)  # Refuses a name that isn't there.
     start = _Start(
         verdict=verdict,
         given=given,

@@ -31,7 +31,11 @@ FACTORY_PATH = (
 )
 BODY_LIMIT = 4 * 2**20
 FILE_LIMIT = 1024 * 2**20
-_HEADERS = {"idempotency_key": "Idempotency-Key", "origin": "WebHook-Request-Origin"}
+_HEADERS = {
+    "idempotency_key": "Idempotency-Key",
+    "client_request_id": "x-ms-client-request-id",
+    "origin": "WebHook-Request-Origin",
+}
 _STATUS_BY_CODE = {
     "Unauthorized": 401,
     "Forbidden": 403,

@@ -62,14 +62,16 @@ def create_run(
     start_from_failure: bool = False,
     until: str = "",
     idempotency_key: str = "",
+    client_request_id: str = "",
 ) -> CreatedRun:
     """Start a run, with the body as its parameters. A call repeated with its key starts none."""
     name, earlier = runtime.factory.spelling("pipeline", pipeline), reference_pipeline_run_id
     run_id = request = None
-    if idempotency_key:
-        run_id = str(uuid.UUID(digest(runtime.realm, name.casefold(), idempotency_key), version=4))
-        asked = (body or {}, earlier, is_recovery, start_activity_name, start_from_failure, until)
-        request = digest(idempotency_key, asked)
+    asked = (body or {}, earlier, is_recovery, start_activity_name, start_from_failure, until)
+    # A client may give one request id to all of its calls, so only the same call is a repeat.
+    if key := idempotency_key or (client_request_id and digest(client_request_id, asked)):
+        run_id = str(uuid.UUID(digest(runtime.realm, name.casefold(), key), version=4))
+        request = digest(key, asked)
     if earlier:
         referenced = runtime.log.run(str(earlier))
         if referenced.pipeline_name.casefold() != name.casefold():

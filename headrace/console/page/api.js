@@ -3,7 +3,7 @@ const FUNCTION_KEY = new URLSearchParams(location.search).get("code");
 // A little longer than the server lets a query or a preview take.
 const LONGEST_WAIT = 150_000;
 
-export async function call(method, path, { query = {}, body } = {}) {
+export async function call(method, path, { query = {}, body, headers = {} } = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
   const isUpload = body instanceof Blob;
   const unanswered = () => {
@@ -12,7 +12,7 @@ export async function call(method, path, { query = {}, body } = {}) {
   const response = await fetch(`/api${path}?${new URLSearchParams(given)}`, {
     method,
     signal: isUpload ? null : AbortSignal.timeout(LONGEST_WAIT),
-    headers: FUNCTION_KEY ? { "x-functions-key": FUNCTION_KEY } : {},
+    headers: FUNCTION_KEY ? { ...headers, "x-functions-key": FUNCTION_KEY } : headers,
     body: isUpload ? body : JSON.stringify(body),
   }).catch(unanswered);
   const text = await response.text().catch(unanswered);

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { fill, h, whenChanged } from "./dom.js";
 import { ZONE } from "./format.js";
 import { icon } from "./icons.js";
-import { PAGES, address, currentPlace, host } from "./pages.js";
+import { PAGES, address, currentPlace, host, showing } from "./pages.js";
 import { outage, poll } from "./polling.js";
 import { button, card, empty, notice, pageButton } from "./widgets.js";
 import "./runs.js";
@@ -55,6 +55,7 @@ async function showPage({ moved }) {
   );
   if (signal.aborted) return;
   fill(content, drawn).ariaBusy = null;
+  showing.id = crypto.getRandomValues(new Uint32Array(4)).join("-");
   shown = { kept, edition: found?.follows ? view.edition : undefined };
   if (!moved) return;
   closeDialogs();

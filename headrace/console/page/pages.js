@@ -2,6 +2,8 @@
 
 export const PAGES = new Map();
 export const host = { about: {} };
+// Its `id` is new each time that a page is put up.
+export const showing = { id: "" };
 
 // What to say before anything that may reach a real service. In a closed sandbox, nothing.
 export function caution() {

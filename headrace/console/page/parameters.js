@@ -1,6 +1,7 @@
+import { call, segment } from "./api.js";
 import { fill, h } from "./dom.js";
 import { asText } from "./format.js";
-import { caution } from "./pages.js";
+import { caution, go, showing } from "./pages.js";
 import { choice, dialog, field, form, notice, submitButton } from "./widgets.js";
 
 const EXAMPLES = { array: '["a", "b"]', object: '{"a": 1}', int: "42", float: "1.5" };
@@ -24,6 +25,12 @@ function parameterFields(parameters, entered = {}) {
           .map(({ name, control }) => [name, control.value]),
       ),
   };
+}
+
+// The same request, sent twice from one page, is one run.
+export async function startRun(name, body, query) {
+  const headers = { "x-ms-client-request-id": showing.id };
+  go("runs", (await call("POST", `/pipelines/${segment(name)}/createRun`, { body, query, headers })).runId);
 }
 
 // Asks for the parameters, and for a second thought where the run may reach a real service.

@@ -1,4 +1,4 @@
-import { get, post, segment } from "./api.js";
+import { get, post } from "./api.js";
 import {
   catalogue,
   described,
@@ -12,8 +12,8 @@ import {
 import { fill, h, whenChanged } from "./dom.js";
 import { asText } from "./format.js";
 import { Graph } from "./graph.js";
-import { go, page } from "./pages.js";
-import { askToRun } from "./parameters.js";
+import { page } from "./pages.js";
+import { askToRun, startRun } from "./parameters.js";
 import { equalTo, runsTable } from "./runs.js";
 import {
   button,
@@ -31,10 +31,6 @@ import {
 } from "./widgets.js";
 
 const RECENT_RUNS = 8;
-
-export async function startRun(name, given, until) {
-  go("runs", (await post(`/pipelines/${segment(name)}/createRun`, given, { until })).runId);
-}
 
 function runButton({ name, parameters, problems }, kind) {
   return button("Run", () => askToRun(`Run ${name}`, parameters, (given) => startRun(name, given)), {
@@ -126,7 +122,7 @@ async function pipelinePage(view) {
 
 function activityPanel({ name, parameters }, box) {
   const debug = () =>
-    askToRun(`Run ${name} as far as ${box.name}`, parameters, (given) => startRun(name, given, box.name));
+    askToRun(`Run ${name} as far as ${box.name}`, parameters, (given) => startRun(name, given, { until: box.name }));
   return [
     h("h2", h("span.one-line", box.name)),
     h(

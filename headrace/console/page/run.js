@@ -5,8 +5,8 @@ import { bringUp, fill, h, whenChanged } from "./dom.js";
 import { counted, duration, moment } from "./format.js";
 import { Graph } from "./graph.js";
 import { Inspector } from "./inspector.js";
-import { address, go } from "./pages.js";
-import { askToRun } from "./parameters.js";
+import { address } from "./pages.js";
+import { askToRun, startRun } from "./parameters.js";
 import { Timeline } from "./timeline.js";
 import { button, card, facts, heading, link, look, notice, pill, table, valueFacts } from "./widgets.js";
 
@@ -28,7 +28,8 @@ export async function runPage(view) {
     pick(name);
     bringUp(inspector.element);
   });
-  const drawTop = whenChanged((run) => fill(top, summary(run, rerun)));
+  const wasRunning = UNFINISHED.includes(state.run.status);
+  const drawTop = whenChanged((run) => fill(top, summary(run, rerun, wasRunning)));
   const drawExtras = whenChanged(([run, alerts]) => fill(extras, valuesOf(run), alertsOf(alerts)));
 
   function choose(name) {
@@ -111,17 +112,18 @@ function stateOf(glance, chosen) {
   };
 }
 
-function summary(run, rerun) {
+function summary(run, rerun, wasRunning) {
   const by = run.invokedBy;
-  const actions = UNFINISHED.includes(run.status)
-    ? button("Cancel", () => post(`/pipelineruns/${run.runId}/cancel`, undefined, { isRecursive: true }), {
-        symbol: "stop",
-      })
-    : [
-        button("Rerun", () => rerun({}), { symbol: "loop" }),
-        run.status !== "Succeeded" &&
-          button("Rerun from failure", () => rerun({ startFromFailure: true }), { kind: "primary", symbol: "play" }),
-      ];
+  const isOver = !UNFINISHED.includes(run.status);
+  const cancel = () => post(`/pipelineruns/${run.runId}/cancel`, undefined, { isRecursive: true });
+  const actions = [
+    isOver && button("Rerun", () => rerun({}), { symbol: "loop" }),
+    isOver &&
+      run.status !== "Succeeded" &&
+      button("Rerun from failure", () => rerun({ startFromFailure: true }), { kind: "primary", symbol: "play" }),
+    // It keeps its place once the run is over, so that a late click can't land on Rerun.
+    wasRunning && button("Cancel", cancel, { symbol: "stop", disabled: isOver }),
+  ];
   return [
     heading(run.pipelineName, {
       trail: link("Pipeline runs", "runs"),
@@ -152,10 +154,7 @@ function rerunFrom(run, outline, from) {
       default: null,
       required: true,
     })),
-    async (given) => {
-      const query = { referencePipelineRunId: run.runId, isRecovery: true, ...from };
-      go("runs", (await post(`/pipelines/${segment(run.pipelineName)}/createRun`, given, query)).runId);
-    },
+    (given) => startRun(run.pipelineName, given, { referencePipelineRunId: run.runId, isRecovery: true, ...from }),
   );
 }
 

@@ -165,9 +165,11 @@ export function sampleTable({ columns, rows, more }) {
 
 // While its action is under way, it takes no second press. An error goes to `errors`, or a toast.
 export function button(label, action, { kind, symbol, errors, ...attributes } = {}) {
+  // The second half of a double click may land on whatever has taken the first button's place.
+  const onclick = (event) => event.detail > 1 || attempt(element, action, errors);
   const element = h(
     kind ? `button.button.${kind}` : "button.button",
-    { type: "button", "data-key": label, ...attributes, onclick: () => attempt(element, action, errors) },
+    { type: "button", "data-key": label, ...attributes, onclick },
     symbol && icon(symbol),
     label,
   );

@@ -8,7 +8,7 @@ import { fileBrowser } from "./files.js";
 import { counted } from "./format.js";
 import { checkColumns, columnStep } from "./mapping.js";
 import { caution, go, host, page } from "./pages.js";
-import { startRun } from "./pipelines.js";
+import { startRun } from "./parameters.js";
 import {
   button,
   card,
