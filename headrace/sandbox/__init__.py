@@ -1,6 +1,7 @@
 """The sandbox: a folder that stands in for every store, database and remote URL."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -8,6 +9,11 @@ import msgspec
 
 from headrace.errors import HeadraceError
 from headrace.values import JsonObject
+
+from .privacy import make_private, private_opener
+
+_FOLDERS = ("databases", "hosts", "seeded", "storage")
+_FILES = ("outbox.jsonl", "runs.db", "runs.db-shm", "runs.db-wal", "runs.db.lock")
 
 
 class Sandbox:
@@ -18,13 +24,34 @@ class Sandbox:
         self._outbox_lock = threading.Lock()
 
     def create(self) -> None:
+        """Makes whatever is missing, and closes all of it to other users."""
         try:
-            if not self.folder.exists():
-                self.folder.mkdir(parents=True, exist_ok=True)
-                (self.folder / ".gitignore").write_text("*\n", encoding="utf-8")
-            (self.folder / "hosts").mkdir(exist_ok=True)
+            self.folder.mkdir(mode=0o700, parents=True)
+        except OSError:  # It is there already, or else the next step says why not.
+            is_own = self._is_own_folder()
+        else:
+            is_own = True
+        try:
+            if is_own and not (ignore := self.folder / ".gitignore").exists():
+                ignore.write_text("*\n", encoding="utf-8")
+            for name in _FOLDERS:
+                (self.folder / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+            for file in (self.run_log, self.folder / "runs.db.lock"):
+                if not file.exists():  # SQLite gives its other files the log's mode.
+                    file.touch(mode=0o600)
         except OSError as error:
             raise HeadraceError(f"The sandbox {self.folder} can't be made: {error}.") from None
+        for name in (*_FOLDERS, *_FILES, *["."] * is_own):
+            make_private(self.folder / name)
+
+    def _is_own_folder(self) -> bool:
+        """False for a folder that people made or use for more, whose own mode is theirs to set."""
+        with suppress(OSError):
+            held = {entry.name for entry in self.folder.iterdir()}
+            if ".gitignore" in held:
+                return held <= {".gitignore", ".DS_Store", *_FOLDERS, *_FILES}
+            return held == {"storage"}  # Filled by hand before the first run.
+        return False
 
     def storage(self, account: str) -> Path:
         return self.folder / "storage" / _file_name(account)
@@ -50,7 +77,7 @@ class Sandbox:
             with (
                 self._outbox_lock,
                 FileLock(self.host_lock("outbox")),
-                self.outbox.open("ab", buffering=0) as outbox,
+                open(self.outbox, "ab", buffering=0, opener=private_opener) as outbox,
             ):
                 before, line = outbox.tell(), msgspec.json.encode(request) + b"\n"
                 try:

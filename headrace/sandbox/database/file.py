@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from headrace.connectors.attempt import Attempt
 from headrace.errors import HeadraceError
+from headrace.sandbox.privacy import make_private
 
 FORMAT_VERSION = 1
 WAIT_SECONDS = 60.0
@@ -108,6 +109,7 @@ class DatabaseFile:
         engine = None
         try:
             engine = duckdb.connect(self.path, config=_SETTINGS)
+            make_private(self.path)
             self._check_format(engine)
         except BaseException:
             if engine is not None:
