@@ -25,7 +25,7 @@ class AzureFileStorage(BlobAccount):
         return account and f"{account}.file"
 
     def stand_in(self, folder: Path) -> FileStore:
-        return without_containers(folder, self._folder())
+        return without_containers(folder, self._folder(), is_share=True)
 
     def open(self, access: Access) -> FileStore:
         require("azure-files", "azure.storage.fileshare")

@@ -32,7 +32,8 @@ def address(store: FileStore, path: str) -> Address:
     steps_of(path)
     if not store.remote:
         store.stat(path)  # Refuses the names that the store does.
-        return Address(Path(store.locate(path)).absolute().as_uri())
+        on_disk = getattr(store, "reserve", store.locate)(path)
+        return Address(Path(on_disk).absolute().as_uri())
     if for_s3 := getattr(store, "delta_options", None):
         return Address(f"s3://{quote(path)}", _PATIENCE | for_s3(path))
     from .blob_store import BlobStore

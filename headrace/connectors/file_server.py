@@ -20,7 +20,7 @@ class FileServer(StoreConnector):
         return self._steps()[0]
 
     def stand_in(self, folder: Path) -> FileStore:
-        return without_containers(folder, *self._steps()[1:])
+        return without_containers(folder, *self._steps()[1:], is_share=True)
 
     def open(self, access: Access) -> FileStore:
         from .local_store import LocalStore

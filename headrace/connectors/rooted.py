@@ -57,8 +57,8 @@ class Rooted(FileStore):
         return replace(entry, path=self.outside(entry.path))
 
 
-def without_containers(folder: Path, *below: str) -> FileStore:
+def without_containers(folder: Path, *below: str, is_share: bool = False) -> FileStore:
     """The sandbox's stand-in for a store that may hold files in its root."""
     from headrace.sandbox.folder_store import FolderStore
 
-    return Rooted(FolderStore(folder.parent), join(folder.name, *below))
+    return Rooted(FolderStore(folder.parent, is_share=is_share), join(folder.name, *below))

@@ -1,9 +1,11 @@
 """One contract, kept by every store."""
 
+import ntpath
 import os
 import random
 import uuid
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from azure.storage.blob import generate_container_sas
@@ -12,6 +14,7 @@ from headrace.connectors.attempt import Attempt, Stopped
 from headrace.connectors.base import Access
 from headrace.connectors.blob import BlobAccount
 from headrace.connectors.blob_streams import BLOCK
+from headrace.connectors.file_server import FileServer
 from headrace.connectors.rooted import without_containers
 from headrace.connectors.stores import (
     BadName,
@@ -172,11 +175,55 @@ def test_a_path_cannot_leave_its_folder(place, name):
         store.stat(f"{box}/{name}")
 
 
-@pytest.mark.parametrize("name", ["C:x", "a?b", "a|b", "nul", "COM1.txt", "dot.", "pad ", "a\0"])
-def test_the_sandbox_refuses_names_that_windows_forbids(tmp_path, name):
+NOT_ON_WINDOWS = ["C:x", "a?b", "a*b", "a|b", '<"a">.csv', "nul", "COM1.txt", "dot.", "pad "]
+
+
+@pytest.mark.parametrize("name", [*NOT_ON_WINDOWS, "é" * 200, "x" * 300 + ".csv"])
+def test_the_sandbox_holds_any_blob_name_in_a_file_that_windows_allows(tmp_path, name):
+    path = f"box/{name}/{name}"
+    put(FolderStore(tmp_path), path, b"held")
+    store = FolderStore(tmp_path)
+    assert (listing(store, ""), listing(store, "box")) == (["box/"], [f"{name}/"])
+    assert [entry.path for entry in store.list("", recursive=True)] == [path]
+    assert get(store, path) == Path(store.locate(path)).read_bytes() == b"held"
+    assert not any(ntpath.isreserved(file.name) for file in tmp_path.rglob("*"))
+    with pytest.raises(Exists), store.create(path, Attempt(), replace=False):
+        pass
+    store.delete(store.stat(path))
+    assert listing(store, "box", recursive=True) == []
+
+
+def test_names_that_look_alike_or_escaped_stay_apart_in_the_sandbox(tmp_path):
+    store = FolderStore(tmp_path)
+    put(store, "box/10:30.csv", b"10:30.csv")
+    substitute = Path(store.locate("box/10:30.csv")).name
+    others = ["10?30.csv", "10_30.csv", "10%3A30.csv", "a~0123456789abcdef.csv", substitute]
+    for name in others:
+        put(store, f"box/{name}", name.encode())
+    assert listing(store, "box") == sorted(["10:30.csv", *others])
+    assert all(get(store, f"box/{name}") == name.encode() for name in listing(store, "box"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows can't make the file")
+def test_a_file_put_in_the_sandbox_by_hand_keeps_its_name(tmp_path):
+    (tmp_path / "box").mkdir()
+    (tmp_path / "box/10:30.csv").write_bytes(b"by hand")
+    store = FolderStore(tmp_path)
+    assert get(store, "box/10:30.csv") == b"by hand"
+    put(store, "box/10:30.csv", b"replaced")
+    assert [file.read_bytes() for file in (tmp_path / "box").iterdir()] == [b"replaced"]
+
+
+@pytest.mark.parametrize("name", NOT_ON_WINDOWS)
+def test_a_share_s_stand_in_refuses_names_that_windows_forbids(tmp_path, name):
     with pytest.raises(BadName, match="Windows forbids"):
-        put(FolderStore(tmp_path), f"box/{name}")
+        put(FileServer(host=r"\\server\share").stand_in(tmp_path / "server"), name)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_sandbox_refuses_a_control_character(tmp_path):
+    with pytest.raises(BadName, match="control character"):
+        put(FolderStore(tmp_path), "box/a\0")
 
 
 def test_the_sandbox_sweeps_up_after_a_killed_writer(tmp_path):
