@@ -1,7 +1,7 @@
 """The interface of every SQL database, real or sandboxed."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol, Self
@@ -29,6 +29,16 @@ class TableName:
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}" if self.schema else self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A table, view, routine or synonym, as its database's catalog has it."""
+
+    name: TableName
+    in_default_schema: bool
+    sql: str | None
+    """Text that names whatever it reads or changes. None if that can't be seen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +72,9 @@ class Results:
 class Session(Protocol):
     """One connection, used by one thread at a time. Every failure is a `HeadraceError`."""
 
+    transactional_ddl: bool
+    """Whether a rollback undoes CREATE, DROP and TRUNCATE."""
+
     def execute(self, sql: str, parameters: Sequence[SqlParameter] = ()) -> Results:
         """Run the user's own SQL, which may hold many statements and `GO` lines."""
 
@@ -73,6 +86,9 @@ class Session(Protocol):
         """The table's columns, marked as `headrace.rows.columns` says; None if it is missing."""
 
     def primary_key(self, table: TableName) -> list[str]: ...
+
+    def definitions(self, names: Collection[str]) -> list[Definition] | None:
+        """The objects, of any schema, that have these lower-case names. None without a catalog."""
 
     def take_turn(self, table: TableName, task: str) -> None:
         """Wait for any other transaction with the same task, such as clearing the table.

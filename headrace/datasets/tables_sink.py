@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from headrace.connectors.attempt import Attempt
 from headrace.connectors.databases import Session, SqlParameter, TableName
 from headrace.connectors.fitting import fitted_values
 from headrace.connectors.sql import text
@@ -20,25 +19,27 @@ from headrace.values import find_name
 
 from .base import Part, Sink, Use
 from .groups import in_groups, merged
+from .tables_precopy import OPEN_SOURCES, shares_session, take_baseline
 from .tables_settings import SinkSettings, missing, table_of
-
-OPEN_SINKS: dict[tuple[Attempt, str], TableSink] = {}
-"""By attempt and database, so that a source in the same database can share the sink's session."""
 
 
 @contextmanager
 def open_sink(use: Use) -> Iterator[Sink]:
     settings, database = read(SinkSettings, use.options, use.where), use.link.database()
-    key = (use.attempt, database.locate())
     kind = ProcedureSink if settings.sql_writer_stored_procedure_name else TableSink
+    target, source = kind.target_of(use, settings), OPEN_SOURCES.get(use.attempt)
+    baseline = None
+    if source and (script := (settings.pre_copy_script or "").strip()):
+        baseline = take_baseline(source, database, target, script, use.attempt)
     with database.transaction(use.attempt) as session:
-        sink = OPEN_SINKS[key] = kind(use, settings, session)
-        try:
-            sink.prepare()
-            yield sink
-        finally:
-            OPEN_SINKS.pop(key, None)
-    use.attempt.delivered(f"{sink.target} in {database.locate()}")
+        if source and shares_session(source, database):
+            # A second session would wait for ever on this one's locks.
+            checked = baseline.checked if baseline else lambda spool: spool
+            source.read = lambda: checked(source.spool(session)).rows()
+        sink = kind(use, settings, session)
+        sink.prepare()
+        yield sink
+    use.attempt.delivered(f"{target} in {database.locate()}")
 
 
 class TableSink:
@@ -46,12 +47,13 @@ class TableSink:
 
     def __init__(self, use: Use, settings: SinkSettings, session: Session) -> None:
         self._use, self._settings, self.session = use, settings, session
-        self.target = self._target()
+        self.target = self.target_of(use, settings)
 
-    def _target(self) -> TableName:
-        if self._settings.write_behavior == "storedProcedure":
+    @staticmethod
+    def target_of(use: Use, settings: SinkSettings) -> TableName:
+        if settings.write_behavior == "storedProcedure":
             raise HeadraceError("The sink writes by a procedure. Set sqlWriterStoredProcedureName.")
-        return table_of(self._use)
+        return table_of(use)
 
     def prepare(self) -> None:
         if script := (self._settings.pre_copy_script or "").strip():
@@ -111,16 +113,6 @@ class TableSink:
             keys.append(known)
         return keys
 
-    def refuse_to_lose(self, source: TableName | None) -> None:
-        """Called when a source in this database has no rows: it may be the table just emptied."""
-        if not (source and self._settings.pre_copy_script and _same(source, self.target)):
-            return
-        if not any(map(len, self.session.read(self.target))):
-            raise HeadraceError(
-                f"The source reads '{source}', which is empty once the pre-copy script has run, "
-                "so the copy was rolled back. Copy by way of a second table."
-            )
-
     def _run(self, sql: str, parameters: Sequence[SqlParameter] = ()) -> None:
         self.session.execute(sql, parameters).finish()
 
@@ -130,8 +122,9 @@ class ProcedureSink(TableSink):
 
     _STAGE = TableName(None, "#headrace_rows")
 
-    def _target(self) -> TableName:
-        return text.parse_name(self._settings.sql_writer_stored_procedure_name or "")
+    @staticmethod
+    def target_of(use: Use, settings: SinkSettings) -> TableName:
+        return text.parse_name(settings.sql_writer_stored_procedure_name or "")
 
     def _demanded(self) -> pa.Schema | None:
         if not self._settings.sql_writer_table_type:
@@ -181,8 +174,3 @@ def _fitted(batch: pa.RecordBatch, table: pa.Schema) -> pa.RecordBatch:
         if not (is_plain_text(target) and column.type == target.type):
             batch = batch.set_column(index, target, fitted_values(batch[index], column, target))
     return batch
-
-
-def _same(one: TableName, other: TableName) -> bool:
-    schemas = {name.schema.casefold() for name in (one, other) if name.schema}
-    return one.name.casefold() == other.name.casefold() and len(schemas) < 2

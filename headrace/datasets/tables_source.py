@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import cast
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from headrace.connectors.databases import Results, Session, TableName
 from headrace.connectors.sql import text
+from headrace.connectors.sql.dependencies import bracketed
 from headrace.connectors.sql.parameters import procedure_parameters
 from headrace.connectors.sql.session import SqlSession
 from headrace.connectors.sql.time_limit import TimeLimit
@@ -19,21 +20,29 @@ from headrace.rows.threads import interleaved, workers_for
 
 from .base import Part, Use
 from .tables_joining import joined, up_to_rows
+from .tables_precopy import OPEN_SOURCES, Spool
 from .tables_settings import SourceSettings, missing, table_of
-from .tables_sink import OPEN_SINKS, TableSink
 
 
 @contextmanager
 def open_source(use: Use) -> Iterator[Iterator[Part]]:
-    source = _Source(use, read(SourceSettings, use.options, use.where))
     with ExitStack() as stack:
-        yield source.parts(stack)
+        source = _Source(use, read(SourceSettings, use.options, use.where), stack)
+        OPEN_SOURCES[use.attempt] = source
+        stack.callback(OPEN_SOURCES.pop, use.attempt, None)
+        yield source.parts()
         source.finish()
 
 
+def source_sql(use: Use) -> str:
+    """A source's query, or the name of its table or procedure."""
+    return _Source(use, read(SourceSettings, use.options, use.where), ExitStack()).sql
+
+
 class _Source:
-    def __init__(self, use: Use, settings: SourceSettings) -> None:
-        self._use, self._settings, self._database = use, settings, use.link.database()
+    def __init__(self, use: Use, settings: SourceSettings, stack: ExitStack) -> None:
+        self._use, self._settings, self._stack = use, settings, stack
+        self.database = use.link.database()
         self._procedure = (settings.sql_reader_stored_procedure_name or "").strip()
         written = settings.sql_reader_query or settings.oracle_reader_query or settings.query or ""
         self._query = "" if self._procedure else written.strip()
@@ -41,12 +50,27 @@ class _Source:
         self._has_effects = not (self._table or text.only_reads(self._query))
         self._limit = TimeLimit(use.attempt, settings.query_timeout, "queryTimeout")
         self._results: Results | None = None
+        self.sql = bracketed(self._table) if self._table else self._query or self._procedure
+        if self._procedure:  # It may be given a table's name.
+            given = settings.stored_procedure_parameters.values()
+            self.sql = " ".join([self.sql, *(str(argument.value) for argument in given)])
+        self.read: Callable[[], pa.RecordBatchReader] = self._streamed
 
-    def parts(self, stack: ExitStack) -> Iterator[Part]:
+    def parts(self) -> Iterator[Part]:
         """Nothing runs until the sink asks for rows, which is after its pre-copy script."""
-        sink = OPEN_SINKS.get((self._use.attempt, self._database.locate()))
-        rows = self._spooled(sink, stack) if sink else self._streamed(stack)
-        yield Part(str(self._table or self._name()), rows)
+        yield Part(str(self._table or self._name()), self.read())
+
+    def spool(self, session: Session) -> Spool:
+        """All the rows, read on a session that has other work to do afterwards."""
+        batches = self._batches(session, iter(self._slices(session, readers=1)))
+        try:
+            return self._spooled(joined(list(up_to_rows(batches)), batches))
+        finally:
+            self._results = None
+
+    def read_ahead(self) -> None:
+        with ExitStack() as sessions:
+            self.read = self._spooled(self._streamed(sessions)).rows
 
     def finish(self) -> None:
         """A reader may stop early, but the statements after the first result must still run."""
@@ -60,7 +84,8 @@ class _Source:
         except HeadraceError:
             return self._use.dataset.name
 
-    def _streamed(self, stack: ExitStack) -> pa.RecordBatchReader:
+    def _streamed(self, stack: ExitStack | None = None) -> pa.RecordBatchReader:
+        stack = stack or self._stack
         sessions = [self._session(stack)]
         with self._limit.counting():
             slices = self._slices(sessions[0], readers := self._readers())
@@ -87,7 +112,7 @@ class _Source:
         return workers_for(True, self._use.parallel_copies, settings.max_concurrent_connections)
 
     def _session(self, stack: ExitStack) -> Session:
-        session = stack.enter_context(self._database.session(self._limit))
+        session = stack.enter_context(self.database.session(self._limit))
         if (level := self._settings.isolation_level) != "ReadCommitted":
             spelled = re.sub(r"(?<=.)(?=[A-Z])", " ", level).upper()
             session.execute(f"SET TRANSACTION ISOLATION LEVEL {spelled}").finish()
@@ -96,7 +121,7 @@ class _Source:
     def _slices(self, session: Session, readers: int) -> list[str]:
         """Queries, or for a table the clauses that follow its name."""
         if self._table and session.columns(self._table) is None:
-            raise missing(self._table, self._database)
+            raise missing(self._table, self.database)
         if self._procedure or (
             self._settings.partition_option == "None" and "?" not in self._query
         ):
@@ -124,21 +149,13 @@ class _Source:
                     break
                 yield batch
 
-    def _spooled(self, sink: TableSink, stack: ExitStack) -> pa.RecordBatchReader:
-        """In the sink's own database, a second session would wait for ever on the sink's locks.
-        So the sink's session reads all the rows into a file before it writes any."""
-        spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        slices = iter(self._slices(sink.session, readers=1))
-        batches = self._batches(sink.session, slices)
-        rows, count = joined(list(up_to_rows(batches)), batches), 0
-        with pa.ipc.new_stream(spool, rows.schema) as writer:
+    def _spooled(self, rows: pa.RecordBatchReader) -> Spool:
+        file, count = self._stack.enter_context(tempfile.TemporaryFile()), 0  # noqa: SIM115
+        with pa.ipc.new_stream(file, rows.schema) as writer:
             for batch in rows:
                 writer.write_batch(batch)
                 count += len(batch)
-        if not count:
-            sink.refuse_to_lose(self._table or _first_table(self._query))
-        spool.seek(0)
-        return pa.ipc.open_stream(spool)
+        return Spool(file, count)
 
     def _rows(self, session: Session, piece: str) -> pa.RecordBatchReader:
         if self._table and piece:
@@ -164,9 +181,3 @@ class _Source:
             results.finish()
 
         return pa.RecordBatchReader.from_batches(first.schema, batches())
-
-
-def _first_table(query: str) -> TableName | None:
-    part = r'(?:\[[^\]]+\]|"[^"]+"|`[^`]+`|\w+)'
-    found = re.search(rf"(?i)\bFROM\s+({part}(?:\.{part})?)", query)
-    return text.parse_name(found[1]) if found else None

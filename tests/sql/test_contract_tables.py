@@ -24,15 +24,6 @@ def exists(db, name):
     return TABLES.metadata(use(db, name), ["exists"])["exists"]
 
 
-def copy_within(db, source, sink):
-    reading = use(db, **source)
-    with (
-        TABLES.source(reading) as parts,
-        TABLES.sink(use(db, attempt=reading.attempt, **sink)) as to,
-    ):
-        to.write(parts)
-
-
 def test_insert_appends_and_a_pre_copy_script_runs_first(db, table):
     write(db, {"id": [2], "name": ["two"]})
     assert db.rows(ALL_ROWS) == [(1, "old"), (2, "two")]
@@ -171,20 +162,6 @@ def test_upsert_names_what_it_lacks(db):
         write(db, {"code": [1]}, writeBehavior="upsert")
     with pytest.raises(HeadraceError, match=r"'cod' isn't a copied column\. Did you mean 'code'"):
         write(db, {"code": [1]}, writeBehavior="upsert", upsertSettings={"keys": ["cod"]})
-
-
-def test_a_copy_within_one_database_sees_its_pre_copy_script_and_does_not_wait_on_it(db, table):
-    db.rows("CREATE TABLE s (id int, name {nvarchar}(20)); INSERT INTO s VALUES (1, 'a'), (2, 'b')")
-    query = "SELECT id, name FROM s WHERE id NOT IN (SELECT id FROM t)"
-    copy_within(db, {"sqlReaderQuery": query}, {"preCopyScript": "TRUNCATE TABLE t"})
-    assert db.rows(ALL_ROWS) == [(1, "a"), (2, "b")]
-
-
-@pytest.mark.parametrize("source", [{}, {"sqlReaderQuery": "SELECT DISTINCT * FROM t"}])
-def test_a_copy_that_empties_its_own_source_is_rolled_back(db, table, source):
-    with pytest.raises(HeadraceError, match="empty once the pre-copy script has run"):
-        copy_within(db, source, {"preCopyScript": "TRUNCATE TABLE t"})
-    assert db.rows(ALL_ROWS) == [(1, "old")]
 
 
 def test_a_large_result_streams_whole_or_can_be_left_unread(db):

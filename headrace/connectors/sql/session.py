@@ -1,18 +1,19 @@
 """The `Session` of every real server."""
 
 import re
+import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from hashlib import sha256
-from itertools import groupby
+from itertools import batched, groupby
 from typing import Any
 
 import pyarrow as pa
 
 from headrace.connectors.attempt import Attempt
-from headrace.connectors.databases import Change, Results, Skip, SqlParameter, TableName
+from headrace.connectors.databases import Change, Definition, Results, Skip, SqlParameter, TableName
 from headrace.errors import HeadraceError
 
 from . import upsert
@@ -34,6 +35,7 @@ class SqlSession:
     ) -> None:
         """A transaction has `aside`: a second session, for what would commit the first."""
         self._wire, self.dialect, self._attempt, self._aside = wire, wire.dialect, attempt, aside
+        self.transactional_ddl = self.dialect.transactional_ddl
         self._running: Generator[Outcome] | None = None
         self.created_aside: list[TableName] = []
         self.afterwards: list[str] = []
@@ -82,6 +84,20 @@ class SqlSession:
     def primary_key(self, table: TableName) -> list[str]:
         columns = sorted(self._existing(table).columns, key=lambda column: column.key_position)
         return [column.name for column in columns if column.key_position]
+
+    def definitions(self, names: Collection[str]) -> list[Definition] | None:
+        if not (query := self.dialect.definitions):
+            return None
+        try:
+            return [
+                Definition(TableName(schema, name), bool(int(is_default)), sql)
+                for some in batched(names, 500, strict=False)
+                for schema, name, is_default, sql in self._fetch(
+                    query.format(names=", ".join("?" * len(some))), *some
+                )
+            ]
+        except SqlError:  # Not every relative of a server has its catalog.
+            return None
 
     def take_turn(self, table: TableName, task: str) -> None:
         if self._aside and self.dialect.turn:
@@ -254,13 +270,25 @@ class SqlSession:
     @contextmanager
     def _waiting(self) -> Iterator[None]:
         """Stopping the attempt cancels the statement, and is then reported as the cause."""
+        waiting = True
+
+        def cancel() -> None:
+            # A server ignores a cancel that arrives just before its statement.
+            if waiting:
+                self._wire.cancel()
+                again = threading.Timer(1, cancel)
+                again.daemon = True
+                again.start()
+
         self._attempt.checkpoint()
         try:
-            with self._attempt.interruptible(self._wire.cancel):
+            with self._attempt.interruptible(cancel):
                 yield
         except SqlError:
             self._attempt.checkpoint()
             raise
+        finally:
+            waiting = False
         self._attempt.checkpoint()
 
 

@@ -38,6 +38,7 @@ def run_flow(
         for sink in sinks:
             with in_step(sink.endpoint.name):
                 writers.append(_writer(sink, site, call, len(sinks) == 1, first_row_only))
+                writers[-1].check_sources(source.reader for source in computation.sources.values())
         return _Job(computation, writers, call, continue_on_error).run()
 
 

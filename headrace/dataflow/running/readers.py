@@ -83,6 +83,11 @@ class TableReader(Reader):
         self.database = use.link.database().locate()
         self.can_repeat = not given.procedure_name
 
+    def sql(self) -> str:
+        from headrace.datasets.tables_source import source_sql
+
+        return source_sql(self._use)
+
 
 class DeltaReader(Reader):
     options: DeltaSourceOptions

@@ -1,7 +1,7 @@
 """A database sink. Its scripts, its table's clearing and its rows are one transaction."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from difflib import get_close_matches
@@ -11,12 +11,14 @@ import pyarrow as pa
 
 from headrace.connectors.attempt import Attempt
 from headrace.connectors.databases import Change, Session
+from headrace.connectors.sql.dependencies import bracketed, dependencies
 from headrace.connectors.stores import join
 from headrace.copying.logs import Log, logging_to
 from headrace.copying.planning import Target
 from headrace.copying.translating import Translation
 from headrace.copying.translator import Conversion, Translator
 from headrace.datasets.base import Part
+from headrace.datasets.tables_precopy import irreversible
 from headrace.datasets.tables_settings import table_of
 from headrace.errors import HeadraceError, suggest
 from headrace.rows.columns import traits
@@ -30,6 +32,7 @@ from ..sql.arrow import to_arrow
 from .ends import End
 from .feed import Feed
 from .options import TableSinkOptions
+from .readers import Reader, TableReader
 from .site import Site
 from .writers import ERROR_COLUMNS, KeyedWriter
 
@@ -54,6 +57,23 @@ class TableWriter(KeyedWriter):
             path = join(self.options.rejected_container, self.options.rejected_folder_path)
             self._rejects_to = site.log_location(sink.endpoint, "outputRejectedData", path)
         self._first_rejection: str | None = None
+
+    def check_sources(self, readers: Iterable[Reader]) -> None:
+        given = self.options
+        scripts = [*given.pre_sqls, *[f"DELETE {bracketed(self._table)}"] * given.truncate]
+        own = [r for r in readers if isinstance(r, TableReader) and r.database == self.database]
+        if not (own and (given.recreate or scripts)):
+            return
+        with self._database.session(self._use.attempt) as session:
+            if session.transactional_ddl:
+                return
+            table = dependencies(session, bracketed(self._table))
+            changed = dependencies(session, "\n;".join(scripts))
+            for_good = given.recreate or (changed.may_commit() and changed.objects & table.objects)
+            if for_good and any(
+                table.objects & dependencies(session, r.sql()).objects for r in own
+            ):
+                raise irreversible("The sink", self._table)
 
     def write(self, feed: Feed) -> None:
         given = self.options

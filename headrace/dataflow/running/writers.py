@@ -15,6 +15,7 @@ from ..types import Type
 from .ends import End
 from .feed import Feed
 from .options import CacheOptions, KeyedOptions, SinkOptions
+from .readers import Reader
 
 ERROR_COLUMNS = ("Row", "Error")
 
@@ -34,6 +35,9 @@ class Writer:
         heeds = self.options.output_assert_failed_rows or self.options.ignore_assert_failed_rows
         self.reads_twice = self.heeds_asserts = sink.asserted and heeds
         self.figures: JsonObject = {"rowsWritten": 0}
+
+    def check_sources(self, readers: Iterable[Reader]) -> None:
+        """Refuse, before anything is written, if a failure could lose what the flow reads."""
 
     def write(self, feed: Feed) -> None:
         raise NotImplementedError

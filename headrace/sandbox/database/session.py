@@ -1,6 +1,6 @@
 """The `Database` and `Session` interfaces. Only T-SQL text and views import the T-SQL runner."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from headrace.connectors.attempt import Attempt
-from headrace.connectors.databases import Change, Results, Skip, SqlParameter, TableName
+from headrace.connectors.databases import Change, Definition, Results, Skip, SqlParameter, TableName
 from headrace.errors import HeadraceError
 
-from .catalog import Catalog, Column, Module, Table
+from .catalog import OWN_NAME_SPACES, Catalog, Column, Module, Table
 from .connection import Connection
 from .errors import Located, Refused, name_taken
 from .file import shared_file
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class SandboxSession:
+    transactional_ddl = True
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._catalog = Catalog(connection)
@@ -60,6 +62,18 @@ class SandboxSession:
     def primary_key(self, table: TableName) -> list[str]:
         found = self._catalog.find(table)
         return [column.name for column in found.primary_key] if isinstance(found, Table) else []
+
+    def definitions(self, names: Collection[str]) -> list[Definition]:
+        def sql(entry: Table | Module) -> str:
+            if isinstance(entry, Table):
+                return ""
+            return self.quoted(entry.target) if entry.target else entry.text
+
+        return [
+            Definition(TableName(entry.schema, entry.name), entry.schema == "dbo", sql(entry))
+            for entry in self._catalog.entries()
+            if entry.name.lower() in names and getattr(entry, "kind", "") not in OWN_NAME_SPACES
+        ]
 
     def take_turn(self, table: TableName, task: str) -> None:
         """A transaction here is the only one."""

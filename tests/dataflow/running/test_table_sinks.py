@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -94,6 +95,24 @@ def test_a_flow_may_truncate_the_table_that_it_reads(on_server):
     rig = on_server(script + table(f"truncate: true, {scripts}", "Upper"), "")
     rig.run()
     assert rows(rig) == [(1, "A"), (3, "C")]
+
+
+@pytest.mark.parametrize(
+    "clearing",
+    [
+        "recreate: true",
+        "truncate: true",
+        "preSQLs: ['DROP TABLE t', 'CREATE TABLE t (id int, name varchar(5))']",
+    ],
+)
+def test_a_failed_flow_keeps_the_table_that_it_reads_and_clears(on_server, clearing):
+    query = "SELECT a.id, b.name FROM (SELECT id FROM t) a JOIN t b ON a.id = b.id"
+    script = (
+        f"source(output(id as integer, name as string), format: 'query', query: '{query}') ~> In\n"
+    )
+    rig = on_server(script + table(f"{clearing}, postSQLs: ['SELECT * FROM no']"), "")
+    assert re.search("postSQLs failed|can't roll back", rig.failure())
+    assert rows(rig) == BEFORE
 
 
 def test_a_missing_table_is_created_and_recreate_replaces_one(on_server):

@@ -73,6 +73,8 @@ class Dialect:
     """What makes a used connection as good as new, if anything does."""
     ping = "SELECT 1"
     has_catalog = False
+    definitions = ""
+    """Selects a `Definition`'s values for each object whose lower-case name is in `{names}`."""
     transactional_ddl = False
     values_per_insert = 0
     """How many values one INSERT may carry, where many rows at once are the fast way in."""

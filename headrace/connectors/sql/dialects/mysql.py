@@ -45,6 +45,17 @@ LEFT JOIN information_schema.parameters AS p ON p.specific_schema = r.routine_sc
 WHERE r.routine_schema = COALESCE(?, DATABASE()) AND r.routine_name = ?
     AND r.routine_type = 'PROCEDURE' ORDER BY p.ordinal_position
 """
+# A table that can't roll back, such as MyISAM's, counts as unknown.
+_DEFINITIONS = """
+SELECT s, n, s <=> DATABASE(), d FROM (
+    SELECT table_schema AS s, table_name AS n, IF(engine = 'InnoDB', '', NULL) AS d
+    FROM information_schema.tables WHERE table_type <> 'VIEW'
+    UNION ALL SELECT table_schema, table_name, NULLIF(view_definition, '')
+    FROM information_schema.views
+    UNION ALL SELECT routine_schema, routine_name, routine_definition
+    FROM information_schema.routines
+) AS objects WHERE LOWER(n) IN ({names})
+"""
 
 
 class MySql(Dialect):
@@ -52,6 +63,7 @@ class MySql(Dialect):
     lexer = text.MYSQL
     quotes = "``"
     has_catalog = True
+    definitions = _DEFINITIONS
     column_types: ClassVar[Mapping[str, str]] = {
         **Dialect.column_types,
         "boolean": "BOOLEAN",

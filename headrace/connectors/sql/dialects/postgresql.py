@@ -59,6 +59,18 @@ _PARTITIONS = """
 SELECT relid::text, COALESCE(pg_get_partition_constraintdef(relid), 'true')
 FROM pg_partition_tree(?::text::regclass) WHERE isleaf
 """
+# A table shares its rows with its partitions, and with the table that it is a partition of.
+_DEFINITIONS = """
+SELECT n.nspname, o.name, (n.nspname = ANY (current_schemas(false)))::int, CASE o.kind
+    WHEN 'routine' THEN pg_get_functiondef(o.oid) WHEN 'v' THEN pg_get_viewdef(o.oid)
+    ELSE (SELECT COALESCE(string_agg(concat(inhrelid::regclass, ' ', inhparent::regclass), ' '), '')
+        FROM pg_inherits WHERE o.oid IN (inhrelid, inhparent)) END
+FROM (SELECT oid, relnamespace AS schema, relname AS name, relkind::text AS kind FROM pg_class
+        WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+    UNION ALL SELECT oid, pronamespace, proname, 'routine' FROM pg_proc WHERE prokind IN ('f', 'p')
+) AS o JOIN pg_namespace AS n ON n.oid = o.schema
+WHERE n.nspname NOT IN ('pg_catalog', 'information_schema') AND lower(o.name) IN ({names})
+"""
 # A driver would pick the smallest type that holds the value, and arithmetic would overflow.
 _CASTS = {"Int32": "::integer", "Int64": "::bigint"}
 _LOCK = "SELECT 1 FROM pg_advisory_xact_lock(hashtext(?))"
@@ -80,6 +92,7 @@ class PostgreSql(Dialect):
     name = "PostgreSQL"
     lexer = text.POSTGRESQL
     has_catalog = True
+    definitions = _DEFINITIONS
     column_types: ClassVar[Mapping[str, str]] = {
         **Dialect.column_types,
         "boolean": "boolean",

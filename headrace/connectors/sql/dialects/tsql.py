@@ -60,6 +60,14 @@ JOIN sys.partition_schemes AS s ON s.data_space_id = i.data_space_id
 JOIN sys.partition_functions AS f ON f.function_id = s.function_id
 WHERE i.object_id = OBJECT_ID(?) AND i.index_id < 2
 """
+_DEFINITIONS = """
+SELECT s.name, o.name, CASE WHEN s.name IN ('dbo', SCHEMA_NAME()) THEN 1 ELSE 0 END,
+    CASE WHEN o.type = 'U' THEN '' ELSE COALESCE(m.definition, y.base_object_name) END
+FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+LEFT JOIN sys.sql_modules AS m ON m.object_id = o.object_id
+LEFT JOIN sys.synonyms AS y ON y.object_id = o.object_id
+WHERE o.type IN ('U', 'V', 'P', 'FN', 'IF', 'TF', 'SN') AND LOWER(o.name) IN ({names})
+"""
 _CREATE_SCHEMA = """
 DECLARE @name sysname = ?, @create nvarchar(400) = ?;
 IF SCHEMA_ID(@name) IS NULL
@@ -86,6 +94,7 @@ class Tsql(Dialect):
     lexer = text.TSQL
     quotes = "[]"
     has_catalog = True
+    definitions = _DEFINITIONS
     column_types: ClassVar[Mapping[str, str]] = {
         **Dialect.column_types,
         "boolean": "bit",

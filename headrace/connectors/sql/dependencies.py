@@ -1,0 +1,84 @@
+"""The tables that some SQL may read or change, through views, routines and synonyms.
+
+Every name in the text counts, in strings too, so this finds too much rather than too little.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..databases import Definition, Session, TableName
+from . import text
+
+_PART = r'\[(?:[^\]\n]|\]\])++\]|"(?:[^"\n]|"")++"|`(?:[^`\n]|``)++`|[\w$#@]++'
+_NAME = re.compile(rf"(?:{_PART})(?:\s*+\.++\s*+(?:{_PART}))*+")
+_DYNAMIC = re.compile(
+    r"(?i)\b(sp_executesql|search_path)\b|\bexec(ute)?\s*[(@'$]"
+    r"|\bexecute\s+\w+\s*([;(|]|(into|using|loop)\b)|\bexecute\s+immediate\b"
+)
+_COMMITS = r"create|alter|drop|rename|commit|start\s+transaction"
+
+
+@dataclass
+class Dependencies:
+    sql: str
+    objects: set[TableName] = field(default_factory=set)
+    """In lower case."""
+    definitions: list[str] = field(default_factory=list)
+    complete: bool = True
+    """False where SQL is built as it runs, or a definition can't be seen."""
+    has_catalog: bool = True
+
+    def has_word(self, words: str) -> bool:
+        return any(text.has_word(sql, words) for sql in (self.sql, *self.definitions))
+
+    def may_commit(self) -> bool:
+        """On a server that can't roll back DDL. The SQL's own TRUNCATE is run as a DELETE."""
+        own, *others = (text.mask(sql, text.STANDARD) for sql in (self.sql, *self.definitions))
+        inside = any(text.has_word(sql, f"{_COMMITS}|truncate") for sql in others)
+        hidden = not self.complete if self.has_catalog else text.has_word(own, "call|exec|begin")
+        return inside or hidden or text.has_word(own, _COMMITS)
+
+
+def dependencies(session: Session, sql: str) -> Dependencies:
+    found = Dependencies(sql)
+    texts: list[tuple[str, str | None]] = [(sql, None)]
+    while texts:
+        found.complete &= not any(_DYNAMIC.search(each) for each, _ in texts)
+        named = {(name, home) for each, home in texts for name in _names(each.lower())}
+        known, texts = session.definitions({name.name for name, _ in named}), []
+        if known is None:
+            found.objects |= {name for name, _ in named}
+            found.complete = found.has_catalog = False
+        for each in known or ():
+            name = TableName((each.name.schema or "").lower(), each.name.name.lower())
+            if name not in found.objects and any(_means(*use, name, each) for use in named):
+                found.objects.add(name)
+                found.complete &= each.sql is not None
+                if each.sql:
+                    found.definitions.append(each.sql)
+                    texts.append((each.sql, name.schema))
+    return found
+
+
+def bracketed(name: TableName) -> str:
+    """A name as text that `dependencies` reads."""
+    return ".".join(f"[{part.replace(']', ']]')}]" for part in (name.schema, name.name) if part)
+
+
+def _means(written: TableName, home: str | None, name: TableName, found: Definition) -> bool:
+    """`home` is the schema of the view or routine in which the name is `written`."""
+    by_default = written.schema in (None, "dbo") and found.in_default_schema
+    return written.name == name.name and (by_default or (written.schema or home) == name.schema)
+
+
+def _names(sql: str) -> Iterator[TableName]:
+    # The second reading finds what a stray quote, in a string or a comment, hid from the first.
+    for reading in (sql, re.sub(r'[][`"]', " ", sql)):
+        for name in _NAME.findall(reading):
+            *_, schema, last = None, *map(_unquoted, re.findall(_PART, name))
+            yield TableName(None if ".." in name else schema, last)
+
+
+def _unquoted(part: str) -> str:
+    return part[1:-1].replace(part[-1] * 2, part[-1]) if part[0] in '["`' else part
