@@ -88,7 +88,7 @@ def exchange(call: Call, request: Request, error_code: str) -> Answer:
         request = replace(request.moved_to(polled), method="GET", body=b"")
     answer = _unless_stopped(call, request)
     if answer.status >= 400:
-        message = refusal(request, answer.status, answer.text)
+        message = refusal(request, answer.status, answer.text, secure=call.dispatch.secure_output)
         raise ActivityFailure(message, code=error_code, output=answer.as_output())
     return answer
 

@@ -7,7 +7,7 @@ import msgspec
 
 from headrace.connectors.attempt import Attempt
 from headrace.connectors.base import Identity
-from headrace.connectors.web_messages import Request
+from headrace.connectors.web_messages import Request, refusal
 from headrace.errors import HeadraceError
 from headrace.runs.calls import OUTPUT_LIMIT, Call
 from headrace.values import JsonObject, json_or_text, member
@@ -79,9 +79,11 @@ class Api:
             except ValueError as error:
                 raise Unavailable(f"{request.place} gave an unexpected answer: {error}.") from None
             return Answer(body, reply.headers)
-        refusal = json_or_text(text)
-        detail = member(member(refusal, "error", refusal), "message", text)
+        body = json_or_text(text)
+        detail = member(member(body, "error", body), "message", text)
         message = f"{request.place} answered {reply.status}: {str(detail).strip()[:1000]}"
+        if reply.secure:
+            message = refusal(request, reply.status, text, secure=True)
         if reply.status >= 500 or reply.status in (408, 429):
             raise Unavailable(message, reply.retry_after)
         raise HeadraceError(message, code=_REFUSED)

@@ -12,6 +12,7 @@ from headrace.expressions import evaluate, is_dynamic, to_text
 from headrace.runs.calls import OUTPUT_LIMIT
 from headrace.runs.messages import Outcome
 from headrace.runs.records import Failure
+from headrace.secrets.redaction import MASK
 from headrace.values import MAX_DEPTH, Json, JsonObject, member, nests_too_deep
 
 from .flows import Flow
@@ -145,7 +146,9 @@ def _run_body(step: Step, label: str, decision: Json) -> Flow[Outcome]:
 def _write(step: Step, name: str, value: Json) -> Outcome:
     if isinstance(value, list | dict):
         _check_size(step, name, value)
-    secure = step.secure or step.policy.secure_output
+    if is_secret := name in step.execution.plan.secure_variables:
+        step.show_input({"variableName": name, "value": MASK})
+    secure = is_secret or step.secure or step.policy.secure_input or step.policy.secure_output
     appends = step.activity.type == "AppendVariable"
     step.frame.variables.apply(name, Change([value] if appends else value, appends, secure))
     return Outcome(status="Succeeded", output={"name": name, "value": value}, secure=secure)

@@ -67,6 +67,7 @@ def forget_run(context: OrchestrationContext, payload: Payload) -> Orchestration
 
 def _pipeline(execution: Execution) -> Flow[RunEnd]:
     variables = Variables.declared(execution.pipeline.variables)
+    variables.secure.update(execution.plan.secure_variables)
     frame = Frame(execution, perform, variables, ChainMap(), Position())
     try:
         failure = yield from _activities(frame)

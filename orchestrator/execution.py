@@ -36,7 +36,7 @@ class Execution:
         self.cancellation: Task[Any] = context.wait_for_external_event(messages.CANCEL_EVENT)
         self.saw_stop = False
         """An activity found the run stopped; the event may be late, or meant for a parent."""
-        self.saw_secret = bool(plan.secure_parameters)
+        self.saw_secret = any([plan.secure_parameters, plan.secure_variables, plan.secure_settings])
         self._sequence = 0
         self._unsaved: dict[str, ActivityRun] = {}
         self._saving: list[Task[Payload]] = []

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from headrace.expressions import Mention, is_dynamic
 from headrace.runs.records import ActivityRun
+from headrace.runs.system import SETTINGS
 from headrace.secrets.redaction import MASK, SECURE_OUTPUT, strings_in
 from headrace.values import Json, find_name, member
 
@@ -64,6 +65,11 @@ def _read_by(mention: Mention, frame: Frame) -> Iterator[Json]:
         for name in plan.secure_parameters:
             if len(path) < 2 or find_name(path[1], [name]):
                 yield member(plan.system.get("parameters"), name)
+    elif mention.accessor == "pipeline" and (settings := find_name(path[0], SETTINGS)):
+        plan = frame.execution.plan
+        for name in plan.secure_settings:
+            if len(path) < 2 or find_name(path[1], [name]):
+                yield plan.system[settings][name]
     elif mention.accessor == "activity" and path[:1] in ([], ["output"]):
         for name, result in frame.results.items():
             if (result.secure or result.secrets) and may_name(mention, name):

@@ -10,7 +10,13 @@ from headrace.errors import DefinitionError, HeadraceError
 from headrace.expressions import ExpressionError, evaluate, to_text
 from headrace.runs.messages import Outcome
 from headrace.runs.records import ActivityRun, Failure, Status, changed
-from headrace.secrets.redaction import SECURE_INPUT, SECURE_OUTPUT, Redactor, strings_in
+from headrace.secrets.redaction import (
+    SECURE_INPUT,
+    SECURE_OUTPUT,
+    Redactor,
+    secrets_in_input,
+    strings_in,
+)
 from headrace.values import Json, JsonObject
 
 from .frame import Frame, Result
@@ -95,19 +101,21 @@ class Step:
 
     def quoted(self, value: Json) -> str:
         """For an error's message."""
-        if self.secure:
+        if self.secure or self.policy.secure_input:
             return "the secure value that it was given"
         return f"'{value[:60]}'" if isinstance(value, str) else to_text(value)[:60] or "null"
 
     def failed(self, code: str, message: str, status: Status = "Failed") -> Outcome:
-        message = Redactor().redact(message, self.secrets)
+        own = secrets_in_input(self.activity.properties, secure=self.policy.secure_input)
+        message = Redactor().redact(message, [*self.secrets, *own])
         failure = Failure(error_code=code, message=message, target=self.activity.name)
         return Outcome(status=status, error=failure)
 
     def refused(self, error: HeadraceError) -> Outcome:
         """Evaluating again would give the same error, so it isn't retried."""
         message = str(error)
-        if self.secure and isinstance(error, ExpressionError | DefinitionError):
+        is_secure = self.secure or self.policy.secure_input
+        if is_secure and isinstance(error, ExpressionError | DefinitionError):
             # It may quote the value cut short or transformed, which no mask would match.
             _, file, path = message.rpartition(f"({self.activity.where.file}")
             message = _WITHHELD + (f" {file}{path}" if file else "")

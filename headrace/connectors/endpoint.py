@@ -114,7 +114,8 @@ def _wait_before_repeating(request: Request, reply: Reply, tries: int) -> float:
     allowed = _THROTTLED_TRIES if throttled else _FAULT_TRIES if passing else 1
     if tries < allowed and (asked or 0) <= _LONGEST_WAIT:
         return _backoff(tries) if asked is None else asked
-    message = refusal(request, reply.status, next(reply.chunks, b"").decode(errors="replace"))
+    text = next(reply.chunks, b"").decode(errors="replace")
+    message = refusal(request, reply.status, text, secure=reply.secure)
     if tries < allowed:
         message += f" It asks for a wait of {asked:.0f} seconds, and the limit is {_LONGEST_WAIT}."
     elif reply.status in (401, 403) and not (request.signer or request.repeatable):

@@ -42,7 +42,8 @@ class Web:
         attempt: Attempt,
         secrets: Collection[str] = (),
         *,
-        secure: bool = False,
+        secure_input: bool = False,
+        secure_output: bool = False,
     ) -> Iterator[Reply]:
         host = request.host
         for watcher in self.watchers:
@@ -54,12 +55,12 @@ class Web:
             body = (
                 mock.body.encode() if isinstance(mock.body, str) else msgspec.json.encode(mock.body)
             )
-            yield Reply(mock.status, mock.headers, iter([body]), "mock")
+            yield Reply(mock.status, mock.headers, iter([body]), "mock", secure_output)
         elif self._may_call(request, host):
             with self._send(request, attempt) as reply:
-                yield reply
+                yield replace(reply, secure=secure_output)
         else:
-            yield self._stand_in(request, attempt, secrets, secure)
+            yield self._stand_in(request, attempt, secrets, secure_input)
 
     def goes_out(self, request: Request) -> bool:
         return self._mock_for(request) is None and self._may_call(request, request.host)
@@ -93,11 +94,12 @@ class Web:
             )
         sandbox = self._links.sandbox
         assert sandbox is not None, "a live process may call any host"
+        site = request.url.partition(":")[0] + f"://{request.host}/{MASK}"
         kept: JsonObject = {
             "time": datetime.now(UTC),
             "activityRunId": attempt.id,
             "method": request.method,
-            "url": request.url,
+            "url": site if secure else request.url,
             "headers": MASK if secure else request.headers,
             "body": MASK if secure or request.text in secrets else request.json,
         }

@@ -90,6 +90,8 @@ class Reply:
     chunks: Iterator[bytes]
     source: str = "server"
     """Or `mock`, or `outbox`."""
+    secure: bool = False
+    """Its activity has `secureOutput`, so no error may quote it."""
 
     def read(self, limit: int) -> bytes:
         body = bytearray()
@@ -151,8 +153,14 @@ class _Chunks(io.RawIOBase):
         return len(piece)
 
 
-def refusal(request: Request, status: int, text: str) -> str:
+def refusal(request: Request, status: int, text: str, *, secure: bool) -> str:
+    """The message for a reply that isn't a success. It quotes only a secure one's error code."""
     detail = f": {text.strip()[:1000]}" if text.strip() else "."
+    if secure and text.strip():
+        error = member(json_or_text(text), "error")
+        code = str(member(error, "code", error or ""))
+        detail = f" ({code})" if re.fullmatch(r"[A-Za-z_.]{1,40}", code) else ""
+        detail += ". The reply is withheld, as the activity has secureOutput."
     return f"{request.method} {request.place} answered {status}{detail}"
 
 

@@ -86,7 +86,7 @@ def services(runtime: Runtime) -> list[Entry]:
 def entries(runtime: Runtime, kind: Kind) -> Iterator[Entry]:
     by_name = {d.name.casefold(): d for d in runtime.factory.contents.documents if d.kind == kind}
     for _, document in sorted(by_name.items()):
-        properties, declared = masked(document), {}
+        properties, declared = masked(runtime.factory, document), {}
         with suppress(HeadraceError):  # It is among the problems.
             declared = declarations(
                 member(properties, "parameters"), document.where, "defaultValue"

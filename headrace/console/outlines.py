@@ -84,7 +84,7 @@ def parameters(declared: Mapping[str, Declaration]) -> list[Parameter]:
 
 def shown(factory: Factory, document: Document) -> Factory:
     """A factory of that one definition, with its secrets masked."""
-    safe = changed(document, properties=masked(document))
+    safe = changed(document, properties=masked(factory, document))
     return Factory(changed(factory.contents, documents=[safe]), factory.folder)
 
 

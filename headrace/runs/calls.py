@@ -11,7 +11,6 @@ from headrace.datasets.base import Use
 from headrace.definitions.model import Activity, Dataset, Reference
 from headrace.definitions.shapes import read
 from headrace.errors import Problem, Where
-from headrace.secrets.redaction import SECURE_INPUT
 from headrace.values import Json
 
 from .messages import Dispatch
@@ -86,8 +85,13 @@ class Call:
         return self.linker.secret(value, self.where)
 
     def request(self, request: Request) -> AbstractContextManager[Reply]:
-        secure = self.dispatch.record.input == SECURE_INPUT
-        return self.runtime.web.open(request, self.attempt, self.dispatch.secrets, secure=secure)
+        return self.runtime.web.open(
+            request,
+            self.attempt,
+            self.dispatch.secrets,
+            secure_input=self.dispatch.secure_input,
+            secure_output=self.dispatch.secure_output,
+        )
 
 
 def use_of(

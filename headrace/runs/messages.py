@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from headrace.secrets.redaction import SECURE_INPUT
 from headrace.values import Json, JsonObject
 
 from .records import ActivityRun, Failure, Invoker, Status
@@ -61,6 +62,9 @@ class RunPlan(Message, kw_only=True, frozen=True):
     """What `pipeline()` gives."""
     trigger: JsonObject = {}
     secure_parameters: list[str] = []
+    secure_variables: list[str] = []
+    secure_settings: list[str] = []
+    """Global parameters. Like those two, each is a secret as a whole."""
     mocked: list[str] = []
     """Activities that a mock answers, in lower case."""
     ambient: list[str] = []
@@ -112,6 +116,10 @@ class Dispatch(Message, kw_only=True, frozen=True):
     """Which of the `shares` to do. Without it, they have all been done."""
     carried: list[ActivityRun] = []
     """Records of the orchestrator's own, which ride along to save a dispatch."""
+
+    @property
+    def secure_input(self) -> bool:
+        return bool(self.record.input == SECURE_INPUT)
 
 
 class Outcome(Message, kw_only=True, frozen=True):

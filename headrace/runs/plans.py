@@ -3,14 +3,42 @@ wherever no expression needs them."""
 
 import msgspec
 
+from headrace.definitions.factory import Factory
+from headrace.definitions.model import Pipeline
+from headrace.secrets.patterns import is_secret_name
+from headrace.secrets.places import finder_for
 from headrace.secrets.redaction import MASK
-from headrace.secrets.sealing import point_at_settings, secret_settings, unseal_for_orchestrator
+from headrace.secrets.sealing import point_at_settings, unseal_for_orchestrator
 from headrace.validation import Verdict
 from headrace.values import JsonObject, find_name
 
 from .records import Run, changed
 from .runtime import Runtime
 from .system import ANY_SETTING, SETTINGS, system_variables
+
+
+def secure_parameters(
+    factory: Factory, pipeline: Pipeline, values: JsonObject, passed: list[str]
+) -> list[str]:
+    """Those that are secrets by their type, use or name, or that a parent `passed` one in."""
+    known = finder_for(factory).in_document(factory.document("pipeline", pipeline.name)).names
+    return [
+        name
+        for name, value in values.items()
+        if find_name(name, [*known, *passed])
+        or (is_secret_name(name) and isinstance(value, str) and value)
+    ]
+
+
+def secure_variables(factory: Factory, pipeline: Pipeline) -> list[str]:
+    texts = {name: "any" for name, spec in pipeline.variables.items() if spec.type == "string"}
+    return secure_parameters(factory, pipeline, texts, [])
+
+
+def secure_settings(factory: Factory, system: JsonObject) -> list[str]:
+    """The global parameters in the plan that no pattern would mask where they end up."""
+    found = finder_for(factory).in_settings(system[SETTINGS[0]])
+    return sorted({str(secret.path[0]) for secret in found if secret.parts == [secret.text]})
 
 
 def pipeline_and_system(runtime: Runtime, run: Run, verdict: Verdict) -> tuple[str, JsonObject]:
@@ -28,7 +56,7 @@ def pipeline_and_system(runtime: Runtime, run: Run, verdict: Verdict) -> tuple[s
         run.invoked_by,
     )
     settings = system[SETTINGS[0]]
-    if secrets := secret_settings(settings):
+    if secrets := {str(secret.path[0]) for secret in finder_for(factory).in_settings(settings)}:
         document = changed(document, properties=point_at_settings(document.properties, secrets, []))
     text = msgspec.json.encode(document).decode()
 

@@ -3,6 +3,8 @@
 import logging
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from types import ModuleType
 
 import msgspec
@@ -10,7 +12,8 @@ import msgspec
 from headrace.connectors.attempt import Attempt, OutcomeUnknown
 from headrace.definitions.shapes import Shape, read
 from headrace.errors import HeadraceError
-from headrace.secrets.redaction import SECURE_OUTPUT, strings_in
+from headrace.secrets.patterns import random_spans, secret_spans
+from headrace.secrets.redaction import SECURE_OUTPUT, secrets_in_input, strings_in, with_masks
 from headrace.secrets.sealing import unseal_at
 from headrace.values import Json
 
@@ -37,6 +40,7 @@ class ActivityFailure(HeadraceError):
 
 def run_attempt(runtime: Runtime, module: ModuleType, dispatch: Dispatch) -> Outcome:
     runtime.record(dispatch.carried)
+    dispatch = _with_own_secrets(runtime, dispatch)
     while not isinstance(held := runtime.claims.acquire(dispatch), Outcome):
         record = _for_the_log(runtime, dispatch, dispatch.record)
         with runtime.supervisor.supervise(dispatch, held, record) as attempt:
@@ -67,6 +71,19 @@ def log_outcome(runtime: Runtime, dispatch: Dispatch, outcome: Outcome) -> Outco
     return changed(outcome, secure=secure, delivered=[])
 
 
+def _with_own_secrets(runtime: Runtime, dispatch: Dispatch) -> Dispatch:
+    """A server may quote any secret that the activity sends, in its error or in its output."""
+    properties, secrets = dispatch.properties, dispatch.secrets
+    if dispatch.sealed:
+        with suppress(HeadraceError, LookupError):  # The attempt fails without it.
+            properties = unseal_at(properties, dispatch.sealed, runtime.with_settings())
+            sent = (reduce(getitem, place, properties) for place in dispatch.sealed)
+            # Such as a global parameter, in a header whose name doesn't show it to be a secret.
+            secrets = secrets + [s for s in sent if isinstance(s, str) and not secret_spans(s)]
+    own = secrets_in_input(properties, secure=dispatch.secure_input)
+    return changed(dispatch, secrets=secrets + own)
+
+
 def _for_the_log(runtime: Runtime, dispatch: Dispatch, record: ActivityRun) -> ActivityRun:
     """Unsealed and then masked, a signed URL still shows where it leads."""
     with suppress(HeadraceError):
@@ -83,8 +100,8 @@ def _execute(
         linker = runtime.linker(
             dispatch.definitions, dispatch.record.pipeline_run_id, dispatch.ambient
         )
-        call = Call(runtime, linker, dispatch, attempt, state)
         properties = unseal_at(dispatch.properties, dispatch.sealed, runtime.with_settings())
+        call = Call(runtime, linker, changed(dispatch, properties=properties), attempt, state)
         settings = read(module.Settings, properties, call.where)
         if attempt.stopped_as and state is not None and hasattr(module, "abandon"):
             module.abandon(settings, replace(call, attempt=Attempt()))
@@ -132,9 +149,12 @@ def _failure(runtime: Runtime, dispatch: Dispatch, error: Exception) -> Outcome:
     else:
         _logger.debug("%s failed unexpectedly", dispatch.record.activity_name, exc_info=error)
         code, kind, message = "SystemError", "SystemError", f"{type(error).__name__}: {error}"
+    message = runtime.links.redactor.redact(message, dispatch.secrets)
+    if dispatch.secure_input or dispatch.secure_output:
+        message = with_masks(message, random_spans(message))
     failure = Failure(
         error_code=code,
-        message=runtime.links.redactor.redact(message, dispatch.secrets),
+        message=message,
         failure_type=kind,
         target=dispatch.record.activity_name,
     )

@@ -1,1 +1,1 @@
-"""Keeps secrets out of what Headrace stores: `redaction` for logs, `sealing` for definitions."""
+"""Keeps secrets out of what Headrace stores and shows."""

@@ -1,53 +1,27 @@
 """Masks secrets in what is logged: values known to be secret, and values that look it."""
 
+import json
 import re
 import threading
-from collections.abc import Collection, Iterator
-from urllib.parse import quote
+from collections.abc import Collection, Iterable, Iterator
+from urllib.parse import quote, quote_plus
 
 import msgspec
 
-from headrace.values import Json, member
+from headrace.definitions.documents import Contents
+from headrace.values import SECURE_TYPES, Json, JsonObject, json_or_text, member
+
+from .patterns import Span, is_secret_name, may_hold_secret, merged, random_spans, secret_spans
+from .places import Finder, is_named_as_secret
 
 MASK = "**********"
 SECURE_INPUT = {"SecureInput": MASK}
 SECURE_OUTPUT = {"SecureOutput": MASK}
 _SHORTEST = 4  # Masking anything shorter would garble ordinary text and hide nothing.
+_SHORTEST_PART = 8
 _MOST_KNOWN = 500
-
-_SECRET_KEY = re.compile(
-    r"(password|pwd|passphrase|secret|pfx|authorization|cookie|encryptedcredential"
-    r"|(^|-|(access|refresh|sas|session|id|auth|api)_?)token|-key"
-    r"|(account|api|access|functions?|subscription|serviceprincipal)[-_]?key"
-    r"|serviceprincipalcredential|privatekeycontent|embeddedcert)$",
-    re.IGNORECASE,
-)
-_SECRET_IN_TEXT = re.compile(
-    r"""(?P<label>(?:[?&]|\\u0026|&amp;)(?:sig|x-amz-signature)=
-        |[?&](?:code|token|key|api[-_]?key|access_token)=(?=[^&\s"']{16})
-        |\bclient_secret=|\bbearer\ (?=[\w.~+/-]{16})|\.office\.com/webhook(?:b2)?/
-        |hooks\.slack\.com/services/)[^&\s"'\\]+
-    |(?P<setting>\b(?:password|pwd|accountkey|sharedaccesskey)\ *=\ *)
-        (?:\{(?:[^}]|\}\})*+\}?|'[^']*'|"[^"]*"|[^;\r\n"]+)
-    |(?P<member>"(?:password|client_?secret|access_?token|api_?key)"\ *:\ *")(?:[^"\\]|\\.)+
-    |(?P<user>://[^/:@\s]+:)[^/@\s]+(?=@)""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _URL_WITH_LONG_PATH = re.compile(r"https?://[^/]+(/.{15,})")
-# Any match of the two patterns holds one of these, and looking for them is far quicker.
-_HINTS = (
-    *("pass", "pwd", "secret", "pfx", "authorization", "cookie", "credential", "token", "key"),
-    *("embeddedcert", "securestring", "bearer", "sig=", "://", "code=", "signature="),
-    *(".office.com", ".slack.com"),
-)
-
-
-def is_secret_key(key: str) -> bool:
-    return _SECRET_KEY.search(key) is not None
-
-
-def looks_secret(text: str) -> bool:
-    return _SECRET_IN_TEXT.search(text) is not None
+_WITHOUT_DEFINITIONS = Finder(Contents("", []))
 
 
 def strings_in(value: Json) -> Iterator[str]:
@@ -56,6 +30,32 @@ def strings_in(value: Json) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from strings_in(item)
+
+
+def with_masks(text: str, spans: Iterable[Span]) -> str:
+    pieces, position = [], 0
+    for start, end in merged(spans):
+        pieces += [text[position:start], MASK]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def secrets_in_input(properties: JsonObject, *, secure: bool) -> list[str]:
+    """The texts in an activity's properties that its error or its output mustn't repeat."""
+    if not (secure or may_hold_secret(msgspec.json.encode(properties).decode())):
+        return []
+    texts = []
+    for secret in _WITHOUT_DEFINITIONS.in_json(properties, secure_input=secure).secrets:
+        texts += (part for part in secret.parts if secure or len(part) >= _SHORTEST_PART)
+        if secure and secret.private:
+            parts = [
+                *(part.partition("?")[0] for part in secret.parts),
+                *re.findall(r"'((?:[^']|'')*+)'", secret.text),
+                *re.findall(r"(?:^|[?&])[\w.-]+=([^&\s]+)", secret.text),
+                *(() if secret.path[-1] == "url" else strings_in(json_or_text(secret.text))),
+            ]
+            texts += (part for part in parts if len(part) >= _SHORTEST_PART)
+    return list(dict.fromkeys(texts))
 
 
 class Redactor:
@@ -72,64 +72,73 @@ class Redactor:
                 others = (known for known in self._known[-_MOST_KNOWN:] if known != secret)
                 self._known = (*others, secret)
 
-    def learn_from(self, value: Json) -> None:
-        """Learn what looks secret in `value`, as a driver's error may quote it out of context."""
-        for key, item in value.items() if isinstance(value, dict) else ():
-            if not isinstance(item, str):
-                self.learn_from(item)
-            elif is_secret_key(key):
-                self.learn(item)
-            else:
-                for found in _SECRET_IN_TEXT.finditer(item):
-                    self.learn(found[0].removeprefix(found[found.lastgroup or 0]))
+    def learn_from(self, properties: Json) -> None:
+        """Learn a linked service's secrets, as a driver's error may quote one out of context."""
+        for secret in _WITHOUT_DEFINITIONS.in_json({"typeProperties": properties}).secrets:
+            for part in secret.parts:
+                self.learn(part)
+                self.learn(re.sub(r"(?i)^(bearer|basic|token) ", "", part))
 
     def redact(self, value: Json, also: Collection[str] = ()) -> Json:
         """`value` with its secrets, and the strings in `also`, masked."""
         encoded = msgspec.json.encode(value).decode()
-        has_escapes = "%" in encoded
-        present = sorted(
-            (
-                spelling
-                for secret in {*self._known, *also}
-                if len(secret) >= _SHORTEST
-                for spelling in _spellings(secret, escaped=has_escapes)
-                if msgspec.json.encode(spelling).decode()[1:-1] in encoded
-            ),
-            key=len,
-            reverse=True,
-        )
-        if present or _has_hint(encoded):
-            return _masked(value, present)
-        return value
+        secrets = [secret for secret in {*self._known, *also} if len(secret) >= _SHORTEST]
+        is_escaped = any(mark in encoded for mark in ("%", "+", "\\\\"))
+        present = [
+            spelling
+            for secret in secrets
+            for spelling in _spellings(secret, escaped=is_escaped)
+            if msgspec.json.encode(spelling).decode()[1:-1] in encoded
+        ]
+        if isinstance(value, str):
+            present += _fragments(value, secrets)
+        return _masked(value, present) if present or may_hold_secret(encoded) else value
 
 
-def _has_hint(text: str) -> bool:
-    return any(map(text.lower().__contains__, _HINTS))
-
-
-def _spellings(secret: str, *, escaped: bool) -> Iterator[str]:
-    """A server's error may quote a request: without its host, or percent-encoded."""
-    yield secret
+def _spellings(secret: str, *, escaped: bool) -> set[str]:
+    """A server may quote a request without its host, or escaped as in a URL, a form or JSON."""
+    spellings = {secret}
     if url := _URL_WITH_LONG_PATH.match(secret):
-        yield url[1]
-    if escaped:
-        yield from (quote(secret, safe) for safe in ("", "!$%&'()*+,/:;=?@[]"))
+        spellings.add(url[1])
+    if escaped and not secret.isalnum():
+        spellings |= {quote(secret, safe) for safe in ("", "/", "!$%&'()*+,/:;=?@[]")}
+        spellings |= {quote_plus(secret), repr(secret)[1:-1], secret.replace("/", "\\/")}
+        spellings |= {json.dumps(secret, ensure_ascii=only)[1:-1] for only in (True, False)}
+    return spellings
 
 
-def _masked(value: Json, secrets: list[str]) -> Json:
+def _fragments(message: str, secrets: list[str]) -> list[str]:
+    """An error may quote a key cut short, or in another letter case."""
+    if not secrets:
+        return []
+    keys = " ".join(s[start:end] for s in secrets for start, end in random_spans(s)).casefold()
+    words = set(re.findall(r"[\w+=~-]{8,}", message)) if keys else ()
+    return [word for word in words if not word.isalpha() and word.casefold() in keys]
+
+
+def _masked(value: Json, secrets: list[str], *, is_secret: bool = False) -> Json:
     if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, MASK)
-        if not _has_hint(value):
-            return value
-        return _SECRET_IN_TEXT.sub(lambda found: found[found.lastgroup or 0] + MASK, value)
+        if is_secret and value:
+            return MASK
+        known = (
+            found.span()
+            for secret in secrets
+            if secret in value
+            for found in re.finditer(re.escape(secret), value)
+        )
+        spans = [*known, *secret_spans(value)]
+        return with_masks(value, spans) if spans else value
     if isinstance(value, list):
-        return [_masked(item, secrets) for item in value]
+        return [_masked(item, secrets, is_secret=is_secret) for item in value]
     if not isinstance(value, dict):
         return value
-    if member(value, "type") == "SecureString":
-        return {"type": "SecureString", "value": MASK}
+    kind = member(value, "type")
+    if isinstance(kind, str) and kind.lower() in SECURE_TYPES:
+        return {key: item if key.lower() == "type" else MASK for key, item in value.items()}
+    hides_value = "value" in value and (is_secret or is_named_as_secret(value))
     return {
-        key: MASK if isinstance(item, str) and is_secret_key(key) else _masked(item, secrets)
+        key: _masked(
+            item, secrets, is_secret=hides_value if key == "value" else is_secret_name(key)
+        )
         for key, item in value.items()
     }

@@ -10,11 +10,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from msgspec.structs import replace
 
 from headrace.definitions.documents import Contents, Document
+from headrace.definitions.factory import Factory
 from headrace.errors import HeadraceError
-from headrace.expressions import is_dynamic
-from headrace.values import SECURE_TYPES, Json, JsonObject, find_name, member
+from headrace.expressions.templates import is_template
+from headrace.values import SECURE_TYPES, Json, find_name, member
 
-from .redaction import MASK, is_secret_key, looks_secret
+from .places import Finder, Secret, finder_for, replaced
+from .redaction import MASK, with_masks
 
 _SEALED = "$sealed"
 _WHOLE_SETTING = re.compile(
@@ -24,16 +26,23 @@ Path = list[str | int]
 
 
 def seal(contents: Contents) -> Contents:
+    finder = Finder(contents)
     documents = [
-        replace(d, properties=_sealed(d.properties, [d.kind, d.name])) for d in contents.documents
+        replace(d, properties=_sealed(d.properties, finder.in_document(d).secrets, d.kind, d.name))
+        for d in contents.documents
     ]
-    parameters = _sealed(contents.global_parameters, ["globalParameters"])
+    settings = contents.global_parameters
+    parameters = _sealed(settings, finder.in_settings(settings), "globalParameters")
     return replace(contents, documents=documents, global_parameters=parameters)
 
 
-def masked(document: Document) -> Json:
+def masked(factory: Factory, document: Document) -> Json:
     """A definition's properties, for people to read."""
-    return _sealed(document.properties, [document.kind, document.name], _mask)
+    masks = {tuple(place): MASK for place in sealed_places(document.properties)}
+    for secret in finder_for(factory).in_document(document).secrets:
+        is_whole = secret.private and secret.path[-1] != "url"
+        masks[secret.path] = MASK if is_whole else with_masks(secret.text, secret.spans)
+    return replaced(document.properties, masks)
 
 
 def unseal(
@@ -90,14 +99,11 @@ def unseal_for_orchestrator(document: Document, current: Contents) -> Document:
     """Expressions need their text, but a request's literal secrets can wait for its activity."""
 
     def only_sent(path: Path, secret: Json) -> bool:
-        is_literal = not is_dynamic(member(secret, "value", secret))
+        texts = [member(secret, "value", secret), *path]
+        is_literal = not any(is_template(str(text)) for text in texts)
         return is_literal and _is_sent(path) and path[-1] != "value"
 
     return replace(document, properties=unseal(document.properties, current, only_sent))
-
-
-def secret_settings(settings: JsonObject) -> list[str]:
-    return [name for name, value in settings.items() if _sealed(value, ["", name]) != value]
 
 
 def point_at_settings(value: Json, names: Collection[str], path: Path) -> Json:
@@ -120,33 +126,20 @@ def _is_sent(path: Path) -> bool:
     return bool(inside) and inside[0] in ("url", "headers", "authentication")
 
 
-def _pointer(secret: Json, path: Path) -> Json:
-    return {_SEALED: path}
-
-
-def _mask(secret: Json, path: Path) -> Json:
-    if isinstance(secret, dict):
-        return {key: item if key.lower() == "type" else MASK for key, item in secret.items()}
-    return MASK
-
-
-def _sealed(value: Json, path: Path, hide: Callable[[Json, Path], Json] = _pointer) -> Json:
-    if isinstance(value, list):
-        # By name where there is one, so that a pointer survives a change of order.
-        return [_sealed(item, [*path, _label(item, n)], hide) for n, item in enumerate(value)]
-    if isinstance(value, dict):
-        if str(member(value, "type")).lower() in SECURE_TYPES:
-            return hide(value, path)
-        return {key: _sealed(item, [*path, key], hide) for key, item in value.items()}
-    if isinstance(value, str) and (_is_secret_place(path) or looks_secret(value)):
-        return hide(value, path)
-    return value
-
-
-def _is_secret_place(path: Path) -> bool:
-    *_, owner, key = path
-    name = str(owner if key in ("defaultValue", "value") else key)
-    return name == "connectionString" or is_secret_key(name)
+def _sealed(value: Json, secrets: list[Secret], *top: str) -> Json:
+    pointers = {}
+    for secret in secrets:
+        path, item = secret.path, value
+        labels: Path = list(top)
+        for depth, step in enumerate(path):
+            if step == "value" and str(member(item, "type")).lower() in SECURE_TYPES:
+                path = path[:depth]
+                break
+            item = item[step]
+            # By name where there is one, so that a pointer survives a change of order.
+            labels.append(_label(item, step) if isinstance(step, int) else step)
+        pointers[path] = {_SEALED: labels}
+    return replaced(value, pointers) if pointers else value
 
 
 def _label(item: Json, index: int) -> str | int:

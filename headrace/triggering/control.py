@@ -6,16 +6,14 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, Literal
 
-from headrace.definitions.factory import Factory, NotDefined
-from headrace.definitions.references import objects_in
-from headrace.errors import DefinitionError, HeadraceError, Where
+from headrace.definitions.factory import NotDefined
+from headrace.errors import DefinitionError, HeadraceError
 from headrace.runs import cancelling
 from headrace.runs.records import Record, changed
 from headrace.runs.runtime import Runtime
-from headrace.secrets.redaction import MASK
 from headrace.secrets.sealing import masked
 from headrace.validation.triggers import trigger_problems
-from headrace.values import Json, JsonObject, find_name, member
+from headrace.values import JsonObject, member
 
 from . import arming, history, watching, windows
 from .arming import Board
@@ -155,10 +153,7 @@ def _window_runs(runtime: Runtime, name: str) -> WindowRuns:
 def _view(runtime: Runtime, name: str, board: Board) -> TriggerView:
     plan, properties = catalog(runtime.factory).plans.get(name.casefold()), {}
     with suppress(DefinitionError):
-        properties = masked(runtime.factory.document("trigger", name))
-    listed = (call for call, _ in objects_in(properties, "pipelines", Where(name)))
-    for call in (member(properties, "pipeline"), *listed):
-        _mask_secure_parameters(runtime.factory, call)
+        properties = masked(runtime.factory, runtime.factory.document("trigger", name))
     problems, firings = list(map(str, trigger_problems(runtime.factory, name))), []
     try:
         firings = _next_firings(runtime, plan) if plan else []
@@ -174,15 +169,6 @@ def _view(runtime: Runtime, name: str, board: Board) -> TriggerView:
         problems=runtime.links.redactor.redact(problems),
         next_firings=firings,
     )
-
-
-def _mask_secure_parameters(factory: Factory, call: Json) -> None:
-    given, pipeline = member(call, "parameters"), member(call, "pipelineReference")
-    with suppress(HeadraceError):
-        declared = factory.pipeline(str(member(pipeline, "referenceName"))).parameters
-        for name in given if isinstance(given, dict) else ():
-            if (known := find_name(name, declared)) and declared[known].is_secure:
-                given[name] = MASK
 
 
 def _next_firings(runtime: Runtime, plan: Plan[Any]) -> list[datetime]:

@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 from headrace.definitions.documents import Contents, Document
-from headrace.secrets.redaction import Redactor
+from headrace.secrets.redaction import MASK, Redactor
 from headrace.secrets.sealing import seal, unseal_documents
 
 
@@ -61,3 +63,62 @@ def test_a_run_keeps_its_definitions_but_reads_today_s_secret():
 )
 def test_a_secret_is_masked_as_a_server_quotes_it_back(secret, echoed, shown):
     assert Redactor().redact(echoed, [secret]) == shown
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "grant_type=refresh_token&refresh_token=<1.Ab-c_d>&scope=y",
+        "username=ann&password=<p%40ss>&grant_type=password",
+        "CREATE CREDENTIAL c WITH IDENTITY = 'Key', SECRET = '<sv=1&sp=r;it''s>'",
+        "ALTER LOGIN ann WITH PASSWORD = N'<a b;c>' OLD_PASSWORD='<old>'",
+        "EXEC('CREATE LOGIN a WITH PASSWORD = ''<inner>''')",
+        "EXEC sp_addlinkedsrvlogin @rmtuser = 'ann', @rmtpassword = '<pw>'",
+        "CREATE ROLE ann WITH LOGIN PASSWORD '<pw>'",
+        "create user ann with password '<pw>'",
+        "CREATE USER ann IDENTIFIED BY '<pw>'",
+        "ALTER USER ann IDENTIFIED BY <pw>;",
+        "COPY INTO t FROM @s CREDENTIALS = (AWS_KEY_ID='AKIA' AWS_SECRET_KEY='<a/b>')",
+        "SELECT DecryptByPassPhrase('<words>', c) FROM t",
+        "Password=<a&b=c d>;Server=s",
+        "Host=h; Token = <a b>;Port=1",
+        "Data Source=s;Application Key=<abc>;Fed=true",
+        "BlobEndpoint=https://a/;SharedAccessSignature=<sv=1&sig=abc>",
+        "Accept: text/csv\nX-Api-Key: <abc def>\nAuthorization: <Basic YTpi>",
+        "{'refresh_token': '<abc>', 'scope': 'all'}",
+        '{"body": "{\\"clientSecret\\": \\"<abc>\\", \\"id\\": 1}"}',
+        "mongodb://ann:<p@ss>@host/db",
+        "https://api.telegram.org/bot<123456:AAbbCCddEEffGGhhIIjjKK>/sendMessage",
+        "It refused <eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.c2ln> as old.",
+        "-----BEGIN PRIVATE KEY-----<\nMIIE+/a=\n>-----END PRIVATE KEY-----",
+        "--conf fs.azure.account.key.lake.dfs.core.windows.net=<abc==> --verbose",
+    ],
+)
+def test_a_secret_in_a_text_is_masked_and_the_rest_kept(shown):
+    text = shown.replace("<", "").replace(">", "")
+    assert Redactor().redact(text) == re.sub(r"(?s)<.*?>", MASK, shown)
+
+
+@pytest.mark.parametrize(
+    "ordinary",
+    [
+        {"key": "a", "tokenCount": "7", "nextPageToken": "p2", "PartitionKey": "eu", "bypass": "x"},
+        {"x-ms-continuation-token": "c", "Idempotency-Key": "1", "secretName": "db", "pass": "y"},
+        {"AccountKey": 7, "ClientKey": "C1", "isSecret": "no", "passwordPolicy": "strong"},
+        "SELECT token, [key] FROM t JOIN u ON t.token = u.token WHERE password = @password",
+        "UPDATE users SET password=NULL, secret = HASHBYTES('MD5', name)",
+        "The sandbox has no secret 'db-password'. Add it.",
+        "Invalid token: the audience is wrong. Wrong password: try again.",
+        "https://example.com:8443/a@b?key=name&pageToken=CAESBk1hcmNoMjAyNA",
+    ],
+)
+def test_what_is_ordinary_stays_readable(ordinary):
+    assert Redactor().redact(ordinary) == ordinary
+
+
+def test_a_key_is_masked_when_an_error_cuts_it_or_changes_its_case():
+    key = "Zq7" + "k2Lm9Pw8" * 10
+    message = f"Expected a number, but found '{key[:60]}' in ...{key[-20:].upper()}."
+    assert Redactor().redact(message, [key]) == (
+        f"Expected a number, but found '{MASK}' in ...{MASK}."
+    )

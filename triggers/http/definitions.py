@@ -18,9 +18,9 @@ class Resource(Record, kw_only=True, frozen=True):
     properties: JsonObject
 
 
-def resource(document: Document) -> Resource:
+def resource(runtime: Runtime, document: Document) -> Resource:
     kind = f"Microsoft.DataFactory/factories/{document.kind.lower()}s"
-    return Resource(name=document.name, type=kind, properties=masked(document))
+    return Resource(name=document.name, type=kind, properties=masked(runtime.factory, document))
 
 
 def get_factory(runtime: Runtime) -> Resource:
@@ -38,10 +38,12 @@ def list_factories(runtime: Runtime) -> Page[Resource]:
 def _endpoints(kind: Kind, noun: str) -> Iterator[Endpoint]:
     def list_all(runtime: Runtime) -> Page[Resource]:
         documents = (d for d in runtime.factory.contents.documents if d.kind == kind)
-        return Page([resource(d) for d in sorted(documents, key=lambda d: d.name.casefold())])
+        return Page(
+            [resource(runtime, d) for d in sorted(documents, key=lambda d: d.name.casefold())]
+        )
 
     def get_one(runtime: Runtime, name: str) -> Resource:
-        return resource(runtime.factory.document(kind, name))
+        return resource(runtime, runtime.factory.document(kind, name))
 
     list_all.__name__, list_all.__doc__ = f"list_{noun.replace(' ', '_')}s", f"Every {noun}."
     get_one.__name__, get_one.__doc__ = f"get_{noun.replace(' ', '_')}", f"One {noun}."

@@ -1,0 +1,138 @@
+"""What looks like a secret: by the name that it goes under, or by its own form."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+type Span = tuple[int, int]
+
+_NAME = re.compile(
+    r"""(pass(word|wd|[-_]?phrase)|pwd|secret|pfx|authorization|cookie|jwt|token
+        |-key|(?-i:(STORAGE|APP|MASTER|SIGNING|ENCRYPTION)_KEY|_PASS|[a-z]Pass)
+        |(account|api|access|auth|functions?|subscription|principal|secret|private|sas)[-_.]?key
+        |(encrypted|principal)credential|(privatekey|keyfile)content|embeddedcert(data)?
+        |credstring|sharedaccesssignature|key_source|secret[-_]?value)[12]?$
+    |(^|\.)fs\.azure\.(account\.key|sas(?!\.token\.provider)|account\.oauth2\.client\.secret)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ORDINARY_NAME = re.compile(
+    r"""(next|page|paging|continuation|skip|sync|delta|cursor|change|resume)[-_]?token$
+    |(idempotency|partition|row|primary|foreign|sort|cache)-key$|(?-i:^(is|has|use)[A-Z_])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# The one group that matches is the secret.
+_FORM = re.compile(
+    r"""(?:[?&;]|\\u0026|^)(?:sig|x-amz-signature|x-goog-signature)=([^&;\s"'\\]+)
+    |[?&](?:code|key|client_assertion|assertion)=([^&\s"'\\]{16,})
+    |(?:%26|%3F)sig%3D((?:(?!%26)[^&\s"'\\])+)
+    |\b(?:account|application|access|api)\ key=([^;\r\n"]+)
+    |\bbearer\ ([\w.~+/=\x01-]{16,})
+    |(?:\.office\.com/webhook(?:b2)?|hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)
+        /([^&\s"'\\]+)
+    |/bot(\d{5,}:[\w-]{20,})
+    |://[^/:@\s]*:([^/\s"]+)(?=@)
+    |\bidentified\ (?:with\ \w+\ )?by\ (?:'+((?:[^']|''(?=\w))+)|"([^"]+)|([^\s;'"]+))
+    |(?:\b(?:with|encrypted|login)\ password\ |cryptbypassphrase\(\ *)N?'+((?:[^']|''(?=\w))+)
+    |PRIVATE\ KEY-----((?:[\w+/=\s\\:,]|-(?!-))+)
+    |(?<![\w-])(?-i:(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*
+        |dapi[0-9a-f]{32}|gh[pos]_\w{30,}|github_pat_\w{30,}|xox[abp]-[\w-]{20,}))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LABEL = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]{3,200}+)(?P<quote>\\{0,7}"|['\]]|)
+    (?P<sign>\ {0,40}(?:=>?|:)\ {0,40}|\ (?=N?')|>)""",
+    re.VERBOSE,
+)
+_QUOTED = re.compile(
+    r"""N?'(?!')((?:[^']|'')++)|N?''(?![\s,;)])((?:[^']|'{4})++)|"((?:[^"\\\r\n]|\\.)++)
+    |\\{1,7}"((?:[^"\\]|\\++[^"\\])++)""",
+    re.VERBOSE,
+)
+_IN_CONNECTION_STRING = re.compile(r"""(\{(?:[^}]|\}\})*+\}?|[^;\r\n"]+)""")
+_MORE_SETTINGS = re.compile(r"[^;\s&]{1,200}+; ?\w[\w ]{0,30}=")
+_IN_FORM = re.compile(r"""((?:[^;&\s"'\\]|&(?![\w.%-]{1,60}=))+)""")
+_PASSWORD = re.compile(r"""(\{(?:[^}]|\}\})*+\}?|(?:[^;&\r\n"]|&(?![\w.%-]{1,60}=))+)""")
+_IN_BROKEN_JSON = re.compile(r"""(?!null|true|false|-?\d+\s*[,}])([^\s"{\[,][^\r\n",]*)""")
+_REST_OF_LINE = re.compile(r"([^\r\n]+)")
+_ELEMENT_TEXT = re.compile(r"([^<]{1,4000}+)</")
+_SQL_OPERAND = re.compile(r"(?i)(?:@\w+|\?|null|[a-z]\w{0,2}\.[a-z_]+)(?:[\s,;)]|$)|[a-z_]+\(")
+_WORD = re.compile(r"[\w+=~-]{12,}", re.ASCII)
+_GUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
+# Any match above holds one of these, and looking for them is far quicker.
+_HINTS = (
+    *("pass", "pwd", "secret", "pfx", "auth", "cookie", "cred", "token", "key", "jwt", "sig"),
+    *("embeddedcert", "secure", "bearer", "://", "code=", "assertion=", ".com/", "/bot"),
+    *("identified", "fs.azure", "eyj", "dapi", "ghp_", "gho_", "ghs_", "github_pat", "xox"),
+)
+
+
+def may_hold_secret(text: str) -> bool:
+    return any(map(text.lower().__contains__, _HINTS))
+
+
+@lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    """Whether a property, header, parameter or column of this name holds a secret."""
+    end = name.strip()[-200:]
+    return _NAME.search(end) is not None and _ORDINARY_NAME.search(end) is None
+
+
+def secret_spans(text: str) -> list[Span]:
+    """The secrets in a URL, a form, a connection string, headers, SQL, JSON or XML."""
+    if not may_hold_secret(text):
+        return []
+    forms = (found.span(found.lastindex or 0) for found in _FORM.finditer(text))
+    return merged([*forms, *_labelled(text)])
+
+
+def random_spans(text: str) -> list[Span]:
+    """The words that mix letters and digits as generated keys do. A GUID is taken for an id."""
+    return [
+        word.span()
+        for word in _WORD.finditer(text)
+        if len(re.findall(r"(?i)[a-z](?=\d)|\d(?=[a-z])", _GUID.sub("", word[0]))) > 2
+    ]
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that touch made one."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def _labelled(text: str) -> Iterator[Span]:
+    """The values that follow a secret's name."""
+    position = 0
+    while label := _LABEL.search(text, position):
+        position = label.end()
+        if is_secret_name(label["name"]) and (value := _value_after(label, text)):
+            yield value.span(value.lastindex or 0)
+            position = value.end()
+
+
+def _value_after(label: re.Match[str], text: str) -> re.Match[str] | None:
+    name, quote, sign, start = label["name"], label["quote"], label["sign"], label.end()
+    before = text[max(label.start() - 40, 0) : label.start()].rstrip(" ")[-1:]
+    if sign == ">":
+        return _ELEMENT_TEXT.match(text, start) if before in ("<", ":") else None
+    # "There is no secret 'name'" and "Invalid token: 'why'" are prose, which must stay readable.
+    if sign == " ":
+        return _QUOTED.match(text, start) if name.isupper() and not quote else None
+    if ":" in sign and not quote and before != '"':
+        is_header = before in ("", "\n") and sign.endswith(" ")
+        return _REST_OF_LINE.match(text, start) if is_header else None
+    if text.startswith(("'", '"', "N'", '\\"', '\\\\\\"'), start):
+        return _QUOTED.match(text, start)
+    if ":" in sign:
+        return _IN_BROKEN_JSON.match(text, start) if quote == '"' else None
+    if before == ";" or _MORE_SETTINGS.match(text, start):
+        return _IN_CONNECTION_STRING.match(text, start)
+    if before not in ("", "?", "&") and (sign != "=" or _SQL_OPERAND.match(text, start)):
+        return None  # As in `SET password = other_column`.
+    is_password = name.lower().endswith(("password", "pwd"))
+    return (_PASSWORD if is_password else _IN_FORM).match(text, start)
