@@ -14,10 +14,9 @@ from headrace.secrets.redaction import MASK
 from headrace.validation import Verdict
 from headrace.values import JsonObject, find_name
 
-from . import messages, queues
+from . import messages, plans, queues
 from .log import UnknownRun
 from .messages import ChildRequest, RunPlan, pack
-from .plans import pipeline_and_system
 from .records import UNFINISHED, Invoker, Run, changed
 from .runtime import Runtime
 
@@ -169,13 +168,10 @@ def _launch(runtime: Runtime, start: _Start, rerun_of: Run | None = None) -> Non
 
 def _begin(runtime: Runtime, start: _Start) -> RunPlan | None:
     """Log the run and plan it. None if it had begun, and has ended, already."""
-    pipeline = runtime.pinned(start.definitions)[1].pipeline(start.verdict.name)
+    factory = runtime.pinned(start.definitions)[1]
+    pipeline = factory.pipeline(start.verdict.name)
     parameters = bind(pipeline.parameters, start.given)
-    secure = [
-        name
-        for name, declared in pipeline.parameters.items()
-        if declared.is_secure or find_name(name, start.secure)
-    ]
+    secure = plans.secure_parameters(factory, pipeline, parameters, start.secure)
     run = _new_run(runtime, start, pipeline, parameters, secure)
     if pipeline.concurrency:
         queues.refuse_if_full(runtime, pipeline.name, pipeline.concurrency, run.run_id)
@@ -191,7 +187,7 @@ def _begin(runtime: Runtime, start: _Start) -> RunPlan | None:
         return None
     if pipeline.concurrency:
         queues.join(runtime, run)
-    document, system = pipeline_and_system(runtime, run, start.verdict)
+    document, system = plans.pipeline_and_system(runtime, run, start.verdict)
     return RunPlan(
         run_id=run.run_id,
         definitions=start.definitions,
@@ -199,6 +195,8 @@ def _begin(runtime: Runtime, start: _Start) -> RunPlan | None:
         system=system | {"parameters": parameters},
         trigger=start.invoker.outputs or {"startTime": system["TriggerTime"]},
         secure_parameters=secure,
+        secure_variables=plans.secure_variables(factory, pipeline),
+        secure_settings=plans.secure_settings(factory, system),
         mocked=sorted(runtime.config.mocked_activities()),
         ambient=sorted(start.verdict.ambient),
         recovers=start.recovers,

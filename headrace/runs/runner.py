@@ -73,15 +73,15 @@ def log_outcome(runtime: Runtime, dispatch: Dispatch, outcome: Outcome) -> Outco
 
 def _with_own_secrets(runtime: Runtime, dispatch: Dispatch) -> Dispatch:
     """A server may quote any secret that the activity sends, in its error or in its output."""
-    properties, secrets = dispatch.properties, dispatch.secrets
+    properties, sent = dispatch.properties, []
     if dispatch.sealed:
         with suppress(HeadraceError, LookupError):  # The attempt fails without it.
             properties = unseal_at(properties, dispatch.sealed, runtime.with_settings())
-            sent = (reduce(getitem, place, properties) for place in dispatch.sealed)
-            # Such as a global parameter, in a header whose name doesn't show it to be a secret.
-            secrets = secrets + [s for s in sent if isinstance(s, str) and not secret_spans(s)]
+            sent = [reduce(getitem, place, properties) for place in dispatch.sealed]
     own = secrets_in_input(properties, secure=dispatch.secure_input)
-    return changed(dispatch, secrets=secrets + own)
+    if not dispatch.secure_input:  # A secret may be in a header whose name doesn't show it.
+        own += (text for text in sent if isinstance(text, str) and not secret_spans(text))
+    return changed(dispatch, secrets=dispatch.secrets + own)
 
 
 def _for_the_log(runtime: Runtime, dispatch: Dispatch, record: ActivityRun) -> ActivityRun:

@@ -49,7 +49,7 @@ _QUOTED = re.compile(
     re.VERBOSE,
 )
 _IN_CONNECTION_STRING = re.compile(r"""(\{(?:[^}]|\}\})*+\}?|[^;\r\n"]+)""")
-_MORE_SETTINGS = re.compile(r"[^;\s&]{1,200}+; ?\w[\w ]{0,30}=")
+_MORE_SETTINGS = re.compile(r"[^;\r\n]{1,200}+; ?\w[\w ]{0,30}=")
 _IN_FORM = re.compile(r"""((?:[^;&\s"'\\]|&(?![\w.%-]{1,60}=))+)""")
 _PASSWORD = re.compile(r"""(\{(?:[^}]|\}\})*+\}?|(?:[^;&\r\n"]|&(?![\w.%-]{1,60}=))+)""")
 _IN_BROKEN_JSON = re.compile(r"""(?!null|true|false|-?\d+\s*[,}])([^\s"{\[,][^\r\n",]*)""")
@@ -130,7 +130,7 @@ def _value_after(label: re.Match[str], text: str) -> re.Match[str] | None:
         return _QUOTED.match(text, start)
     if ":" in sign:
         return _IN_BROKEN_JSON.match(text, start) if quote == '"' else None
-    if before == ";" or _MORE_SETTINGS.match(text, start):
+    if before == ";" or (not before and _MORE_SETTINGS.match(text, start)):
         return _IN_CONNECTION_STRING.match(text, start)
     if before not in ("", "?", "&") and (sign != "=" or _SQL_OPERAND.match(text, start)):
         return None  # As in `SET password = other_column`.

@@ -116,7 +116,7 @@ def _fragments(message: str, secrets: list[str]) -> list[str]:
     return [word for word in words if not word.isalpha() and word.casefold() in keys]
 
 
-def _masked(value: Json, secrets: list[str], *, is_secret: bool = False) -> Json:
+def _masked(value: Json, secrets: list[str], is_secret: bool = False) -> Json:
     if isinstance(value, str):
         if is_secret and value:
             return MASK
@@ -129,7 +129,7 @@ def _masked(value: Json, secrets: list[str], *, is_secret: bool = False) -> Json
         spans = [*known, *secret_spans(value)]
         return with_masks(value, spans) if spans else value
     if isinstance(value, list):
-        return [_masked(item, secrets, is_secret=is_secret) for item in value]
+        return [_masked(item, secrets, is_secret) for item in value]
     if not isinstance(value, dict):
         return value
     kind = member(value, "type")
@@ -137,8 +137,6 @@ def _masked(value: Json, secrets: list[str], *, is_secret: bool = False) -> Json
         return {key: item if key.lower() == "type" else MASK for key, item in value.items()}
     hides_value = "value" in value and (is_secret or is_named_as_secret(value))
     return {
-        key: _masked(
-            item, secrets, is_secret=hides_value if key == "value" else is_secret_name(key)
-        )
+        key: _masked(item, secrets, hides_value if key == "value" else is_secret_name(key))
         for key, item in value.items()
     }

@@ -38,9 +38,8 @@ def list_factories(runtime: Runtime) -> Page[Resource]:
 def _endpoints(kind: Kind, noun: str) -> Iterator[Endpoint]:
     def list_all(runtime: Runtime) -> Page[Resource]:
         documents = (d for d in runtime.factory.contents.documents if d.kind == kind)
-        return Page(
-            [resource(runtime, d) for d in sorted(documents, key=lambda d: d.name.casefold())]
-        )
+        in_order = sorted(documents, key=lambda d: d.name.casefold())
+        return Page([resource(runtime, document) for document in in_order])
 
     def get_one(runtime: Runtime, name: str) -> Resource:
         return resource(runtime, runtime.factory.document(kind, name))
