@@ -60,7 +60,7 @@ def run(settings: Settings, call: Call) -> JsonObject:
     with logging_to(location, "", ("Name", "Category", "Status", "Error"), call) as log:
 
         def delete(entry: Entry) -> None:
-            call.attempt.point_of_no_return()
+            call.attempt.point_of_no_return(repeatable=True)
             store.delete(entry)
             log.add(entry.path, "Folder" if entry.is_folder else "File", "Deleted", "")
 

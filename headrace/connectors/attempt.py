@@ -32,11 +32,16 @@ class Attempt:
     def checkpoint(self) -> None:
         """Raise `Stopped` if the attempt should end. Cheap: call it for every batch."""
 
-    def point_of_no_return(self) -> None:
+    def point_of_no_return(self, *, repeatable: bool = False) -> None:
         """Call before each effect that can't be undone: a commit, a request, a delete.
 
-        Raises `Stopped` unless this attempt still holds its claim.
+        Raises `Stopped` unless this attempt still holds its claim. If the attempt is lost from
+        here on, its outcome is unknown, unless the effect is `repeatable`: one that gives the
+        same result when it is done twice, as replacing or deleting a file does.
         """
+
+    def effects_recorded(self) -> None:
+        """Say that the effects so far are on record, so that a later attempt won't repeat them."""
 
     def interruptible(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
         """While inside, another thread calls `interrupt` if the attempt is stopped."""

@@ -90,14 +90,14 @@ class BlobStore(FileStore):
             yield cast(BinaryIO, writer)
             if writer.block_ids:
                 writer.finish_staging()
-                attempt.point_of_no_return()
+                attempt.point_of_no_return(repeatable=replace)
                 self._put(
                     path,
                     partial(blob.commit_block_list, metadata=self._metadata, **only_new),
                     [*map(BlobBlock, writer.block_ids)],
                 )
             else:
-                attempt.point_of_no_return()
+                attempt.point_of_no_return(repeatable=replace)
                 self._put(
                     path,
                     partial(blob.upload_blob, overwrite=replace, metadata=self._metadata),
@@ -124,7 +124,7 @@ class BlobStore(FileStore):
         require_container(path)
         if (signed := cast(BlobStore, source)._signed_url(file.path)) is None:
             return False
-        attempt.point_of_no_return()
+        attempt.point_of_no_return(repeatable=True)
         try:
             # Synchronous: an ordinary service copy shows an empty blob until it is done.
             self._blob(path).start_copy_from_url(signed, requires_sync=True)

@@ -172,7 +172,7 @@ class _Upload:
         if self._id and self._rest:
             self._send_rest()
         parts = {"Parts": [part.result() for part in self._parts]}
-        attempt.point_of_no_return()
+        attempt.point_of_no_return(repeatable=not condition)
         try:
             if self._id:
                 whole = {"UploadId": self._id, "MultipartUpload": parts}

@@ -70,7 +70,7 @@ class SftpStore(TreeStore):
         with tempfile.TemporaryFile() as whole:
             yield whole
             whole.seek(0)
-            attempt.point_of_no_return()
+            attempt.point_of_no_return(repeatable=True)
             for folder in self._folders_of(path)[1]:
                 self._make_folder(folder)
             with self._writer(path) as writer:

@@ -29,7 +29,7 @@ class TreeStore(FileStore):
         try:
             with self._writer(partial.path) as writer:
                 yield writer
-            attempt.point_of_no_return()
+            attempt.point_of_no_return(repeatable=replace)
             for folder in absent:
                 self._make_folder(folder)
             self._rename(partial.path, path, replace)

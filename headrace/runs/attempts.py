@@ -37,18 +37,25 @@ class SupervisedAttempt(Attempt):
         self._interrupts: list[Callable[[], object]] = []
         self._lock = threading.RLock()
         self._polled = time.monotonic()
+        self._has_effects = False
 
     def checkpoint(self) -> None:
         if self.stopped_as:
             raise Stopped("The activity was stopped.")
 
-    def point_of_no_return(self) -> None:
+    def point_of_no_return(self, *, repeatable: bool = False) -> None:
         with self._lock:
-            if not self._held.claim.committed:
+            if not (self._held.claim.committed or (repeatable and self._has_effects)):
                 self.look_for_stop()
                 self.checkpoint()
-                self._renew(committed=True)
+                self._mark(committing=not repeatable)
+                self._has_effects = True
         self.checkpoint()
+
+    def effects_recorded(self) -> None:
+        with self._lock:
+            if self._held.claim.committed:
+                self._mark(committing=False)
 
     @contextmanager
     def interruptible(self, interrupt: Callable[[], object]) -> Iterator[None]:
@@ -113,6 +120,13 @@ class SupervisedAttempt(Attempt):
             log.add_progress(self._record, {key: n - before.get(key, 0) for key, n in now.items()})
         elif self._record_version:
             self._record_version = log.record_over(self._record, self._record_version)
+
+    def _mark(self, *, committing: bool) -> None:
+        """The claim tells another delivery, and the log tells a rerun."""
+        self._renew(committed=committing)
+        if committing != self._record.committing and not self.stopped_as:
+            self._record = changed(self._record, committing=committing)
+            self._record_version = self._supervisor.log.record_unless_ended(self._record)
 
     def _renew(self, **changes: object) -> None:
         if not self._supervisor.claims.update(self._held, **changes):

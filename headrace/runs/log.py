@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import msgspec
@@ -10,7 +11,7 @@ from headrace.definitions.documents import Contents
 from headrace.errors import HeadraceError
 from headrace.values import JsonObject
 
-from .records import UNFINISHED, ActivityRun, Run, RunSummary, changed
+from .records import UNFINISHED, ActivityRun, Run, RunSummary, Status, changed
 from .storage import Storage
 from .storage.shelf import Shelf, newest_first
 
@@ -101,17 +102,28 @@ class RunLog:
             self.storage.put({_key(record): _encode(record) for record in finished})
             self._announce(finished)
 
-    def record_end(self, activity_run: ActivityRun) -> None:
-        """The first ending stands, whatever a delivery that comes after the run's end finds."""
+    def record_unless_ended(self, activity_run: ActivityRun) -> str | None:
+        """Write it, and give its version. The first ending stands, whatever comes after it."""
         while True:
             stored = self.storage.get(_key(activity_run))
             if (
                 stored
                 and msgspec.json.decode(stored.value, type=ActivityRun).status not in UNFINISHED
             ):
-                return
-            if self.record_over(activity_run, stored.version if stored else None):
-                return
+                return None
+            if version := self.record_over(activity_run, stored.version if stored else None):
+                return version
+
+    def status_of(self, activity_run: ActivityRun) -> Status:
+        """An activity run's status now. It is Interrupted if nothing will end it."""
+        if stored := self.storage.get(_key(activity_run)):
+            status = msgspec.json.decode(stored.value, type=ActivityRun).status
+            if status not in UNFINISHED:
+                return status
+            with suppress(UnknownRun):
+                if self.run(activity_run.pipeline_run_id).status in UNFINISHED:
+                    return status
+        return "Interrupted"
 
     def add_progress(self, activity_run: ActivityRun, amounts: dict[str, int]) -> None:
         """For an attempt whose shares each report their own."""

@@ -131,6 +131,8 @@ class ActivityRun(Record, kw_only=True, frozen=True):
     delivered: list[str] = []
     """Where its results went."""
     progress: dict[str, int] = {}
+    committing: bool = False
+    """It has begun a commit or a request. If it was interrupted, its outcome is unknown."""
     reused: bool = False
     """A rerun kept the earlier run's result."""
     masked: bool = False

@@ -64,7 +64,7 @@ def log_outcome(runtime: Runtime, dispatch: Dispatch, outcome: Outcome) -> Outco
             masked=secure,
             delivered=outcome.delivered,
         )
-        runtime.log.record_end(logged := _for_the_log(runtime, dispatch, record))
+        runtime.log.record_unless_ended(logged := _for_the_log(runtime, dispatch, record))
         if logged.masked and not secure:
             hidden = set(strings_in(outcome.output)).difference(strings_in(logged.output))
             outcome = changed(outcome, secrets=sorted(hidden))

@@ -69,7 +69,7 @@ class FolderStore(DiskStore):
                 self._prepare_root()
                 with open(partial, "wb", opener=private_opener) as writer:
                     yield writer
-                attempt.point_of_no_return()
+                attempt.point_of_no_return(repeatable=replace)
                 self.reserve(path).parent.mkdir(parents=True, exist_ok=True)
                 self._publish(partial, path, replace)
         finally:

@@ -7,7 +7,7 @@ from headrace.cli import main
 from headrace.runs.attempts import SupervisedAttempt
 
 
-def hold(*_):
+def hold(*_, **__):
     os.write(1, b"held\n")
     threading.Event().wait()
 

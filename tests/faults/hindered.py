@@ -31,8 +31,8 @@ def supervised(*arguments):
         hinder("end")
 
 
-def committing(attempt):
-    point_of_no_return(attempt)
+def committing(attempt, **how):
+    point_of_no_return(attempt, **how)
     hinder("commit")
 
 

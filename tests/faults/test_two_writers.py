@@ -41,11 +41,11 @@ def overlap(load, monkeypatch, second_rows=OTHER):
         SupervisedAttempt.point_of_no_return,
     )
 
-    def hold_the_first(attempt):
+    def hold_the_first(attempt, **how):
         if not held.is_set():
             held.set()
             released.wait()
-        commit(attempt)
+        commit(attempt, **how)
 
     monkeypatch.setattr(SupervisedAttempt, "point_of_no_return", hold_the_first)
     # `run` would wait for the other run too.

@@ -122,7 +122,7 @@ def test_a_file_appears_whole_or_not_at_all(place, data):
 
 def test_a_stopped_attempt_commits_nothing(place):
     class Cancelled(Attempt):
-        def point_of_no_return(self):
+        def point_of_no_return(self, **_):
             raise Stopped("Cancelled.")
 
     store, box = place

@@ -38,10 +38,10 @@ def dispatch(runtime):
     )  # fmt: skip
 
 
-def module(effects, before=lambda: None, after=lambda: None):
+def module(effects, before=lambda: None, after=lambda: None, **how):
     def run(settings, call):
         before()
-        call.attempt.point_of_no_return()
+        call.attempt.point_of_no_return(**how)
         effects.append(None)
         after()
         return {"effect": len(effects)}
@@ -71,6 +71,21 @@ def test_a_delivery_that_died_is_redone_only_if_it_had_no_effect(runtime, dispat
     assert (outcome.status, effects) == (status, [None])
     if dies == "after":
         assert (outcome.error.error_code, outcome.may_retry) == ("OutcomeUnknown", False)
+
+
+def test_a_delivery_that_died_after_a_repeatable_effect_is_redone(runtime, dispatch):
+    with pytest.raises(Died):
+        run_attempt(runtime, module([], after=die, repeatable=True), dispatch)
+    runtime.claims = Claims(runtime.claims.storage, lapse_seconds=0.1)
+    assert run_attempt(runtime, module([], repeatable=True), dispatch).status == "Succeeded"
+
+
+@pytest.mark.parametrize("repeatable", [False, True])
+def test_the_log_says_whether_a_lost_attempt_was_committing(runtime, dispatch, repeatable):
+    with pytest.raises(Died):
+        run_attempt(runtime, module([], after=die, repeatable=repeatable), dispatch)
+    (record,) = runtime.log.activity_runs(SimpleNamespace(run_id="r", status="Interrupted"))
+    assert (record.status, record.committing) == ("Interrupted", not repeatable)
 
 
 def test_an_attempt_that_was_given_up_on_does_not_commit(runtime, dispatch):

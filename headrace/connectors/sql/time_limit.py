@@ -40,9 +40,9 @@ class TimeLimit(Attempt):
                 code="SqlTimeout",
             )
 
-    def point_of_no_return(self) -> None:
+    def point_of_no_return(self, *, repeatable: bool = False) -> None:
         self.checkpoint()
-        self._attempt.point_of_no_return()
+        self._attempt.point_of_no_return(repeatable=repeatable)
 
     @contextmanager
     def interruptible(self, interrupt: Callable[[], object]) -> Iterator[None]:
