@@ -54,7 +54,7 @@ def serve(options: Options, port: int, resume: bool, retention_days: int) -> Non
         _introduce(options, service, output)
         service.runtime.log.watchers.append(_report)
         while not stop.is_set():
-            service.tick()
+            service.tick(wait_for_stores=False)
             stop.wait(_TICK_SECONDS)
         if unfinished := service.engine.running():
             runs = counted(len(set(map(run_of, unfinished))), "run")

@@ -3,10 +3,11 @@
 import logging
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from time import sleep
 
-from headrace.config import load_config
+from headrace.config import Config, load_config
 from headrace.definitions.factory import Factory
 from headrace.definitions.layouts import load_factory
 from headrace.errors import HeadraceError
@@ -20,8 +21,10 @@ _logger = logging.getLogger(__name__)
 
 
 class Edits:
-    def __init__(self, workspace: Workspace, runtime: Runtime) -> None:
-        self._workspace, self._runtime = workspace, runtime
+    def __init__(
+        self, workspace: Workspace, runtime: Runtime, before: Callable[[Factory, Config], None]
+    ) -> None:
+        self._workspace, self._runtime, self._before = workspace, runtime, before
         self._seen = _fingerprint(workspace.factory)
         self._lock = threading.Lock()
 
@@ -40,6 +43,7 @@ class Edits:
             factory = load_factory(workspace.path)
             config = load_config(factory.folder, live=workspace.links.reach.live)
             if (factory.contents, config) != (workspace.factory.contents, workspace.config):
+                self._before(factory, config)
                 workspace.factory = factory
                 self._runtime.replace_definitions(factory, config)
             workspace.prepare_sandbox()

@@ -9,9 +9,10 @@ from headrace.runs.records import Record, changed
 from headrace.runs.runtime import Runtime
 
 from .filters import EventFilter
-from .plans import Plan, catalog
+from .plans import Plan
 from .recurrence import Recurrence
-from .shelf import shelf_of
+from .shelf import ARMING, ARMING_ON_REQUEST, shelf_of
+from .targets import catalog_of
 
 _KEPT_WHILE_MISSING = timedelta(hours=1)
 
@@ -29,6 +30,10 @@ class Standing(Record, kw_only=True, frozen=True):
     """Keeps a tick that began earlier from putting `due` off."""
     missing_since: datetime | None = None
     """Its file may only be between two saves, or two branches."""
+    state: int = 0
+    """The state that `due` belongs to."""
+    other_dues: dict[int, datetime | None] = {}
+    """Where each of its other states has come to, since it was armed."""
 
 
 Board = dict[str, Standing]
@@ -91,12 +96,12 @@ def _edit(runtime: Runtime, change: Callable[[Board], Board]) -> Board:
 
 
 def _key(runtime: Runtime) -> str:
-    """`serve --allow` shares all other state with a plain `serve`, and mustn't disarm it."""
-    return "arming" if runtime.arms_triggers else "arming-on-request"
+    """`serve --allow` mustn't disarm a plain `serve`, whose other state it shares."""
+    return ARMING if runtime.arms_triggers else ARMING_ON_REQUEST
 
 
 def _settled(runtime: Runtime, stored: Board, now: datetime) -> Board:
-    known = catalog(runtime.factory)
+    known = catalog_of(runtime)
     board = {}
     for key, standing in stored.items():
         since, is_defined = standing.missing_since or now, key in known.plans or key in known.broken
@@ -104,6 +109,8 @@ def _settled(runtime: Runtime, stored: Board, now: datetime) -> Board:
             board[key] = changed(standing, missing_since=None if is_defined else since)
     for key, plan in known.plans.items():
         standing = board.get(key) or Standing(defined_started=False, digest=plan.digest)
+        if standing.state != plan.state:
+            standing = _in_its_state(plan, standing, now)
         if standing.digest != plan.digest:
             is_active = standing.armed_at or standing.due
             due = _first_due(plan, min(standing.due or now, now)) if is_active else None
@@ -116,10 +123,25 @@ def _settled(runtime: Runtime, stored: Board, now: datetime) -> Board:
     return board
 
 
+def _in_its_state(plan: Plan[Any], standing: Standing, now: datetime) -> Standing:
+    """What has come due since it was armed is due still, but for what this state has done."""
+    dues = standing.other_dues | {standing.state: standing.due}
+    done = [dues[p.state] for p in (plan, *plan.states_that_count()) if p.state in dues]
+    if not (standing.armed_at and isinstance(plan.rule, Recurrence)):
+        due = _first_due(plan, now)
+    elif None in done:
+        due = None
+    else:
+        due = max(filter(None, done), default=_first_due(plan, standing.armed_at))
+    return changed(standing, state=plan.state, due=due, other_dues=dues)
+
+
 def _switched(plan: Plan[Any], standing: Standing, now: datetime, *, on: bool) -> Standing:
     if on == bool(standing.armed_at):
         return standing
-    return changed(standing, armed_at=now, due=_first_due(plan, now)) if on else _disarmed(standing)
+    if not on:
+        return _disarmed(standing)
+    return changed(standing, armed_at=now, due=_first_due(plan, now), other_dues={})
 
 
 def _disarmed(standing: Standing) -> Standing:

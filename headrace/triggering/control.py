@@ -17,11 +17,12 @@ from headrace.values import JsonObject, member
 
 from . import arming, history, watching, windows
 from .arming import Board
-from .plans import Plan, catalog
+from .plans import Plan
 from .progress import Progress, Window, progress_key, require_same_grid, stored_progress
 from .recurrence import Recurrence
 from .rerunning import rerun_firing
 from .shelf import shelf_of
+from .targets import catalog_of
 from .tumbling import Tumbling
 from .window_runs import WindowRuns
 
@@ -62,7 +63,7 @@ def start_trigger(runtime: Runtime, name: str) -> None:
 def stop_trigger(runtime: Runtime, name: str) -> None:
     """Runs that it has started go on."""
     key = runtime.factory.spelling("trigger", name).casefold()
-    if plan := catalog(runtime.factory).plans.get(key):
+    if plan := catalog_of(runtime).plans.get(key):
         arming.switch(runtime, plan, runtime.engine.now(), on=False)
     else:
         arming.disarm_broken(runtime, key)
@@ -135,7 +136,7 @@ def _amend(
 
 
 def _plan(runtime: Runtime, name: str) -> Plan[Any]:
-    key, known = runtime.factory.spelling("trigger", name).casefold(), catalog(runtime.factory)
+    key, known = runtime.factory.spelling("trigger", name).casefold(), catalog_of(runtime)
     if key in known.broken:
         raise DefinitionError(*known.broken[key])
     return known.plans[key]
@@ -151,7 +152,7 @@ def _window_runs(runtime: Runtime, name: str) -> WindowRuns:
 
 
 def _view(runtime: Runtime, name: str, board: Board) -> TriggerView:
-    plan, properties = catalog(runtime.factory).plans.get(name.casefold()), {}
+    plan, properties = catalog_of(runtime).plans.get(name.casefold()), {}
     with suppress(DefinitionError):
         properties = masked(runtime.factory, runtime.factory.document("trigger", name))
     problems, firings = list(map(str, trigger_problems(runtime.factory, name))), []
@@ -159,6 +160,8 @@ def _view(runtime: Runtime, name: str, board: Board) -> TriggerView:
         firings = _next_firings(runtime, plan) if plan else []
     except HeadraceError as error:
         problems.append(str(error))
+    if plan and board[plan.key].armed_at:
+        problems += watching.problems(runtime, plan)
     state: Literal["Started", "Stopped"]
     state = "Started" if plan and board[plan.key].armed_at else "Stopped"
     return TriggerView(

@@ -57,6 +57,9 @@ def fire(
     """None if it has fired before."""
     shelf, event = shelf_of(runtime), occurrence.event
     receipt = receipt_of(plan, occurrence.identity)
+    earlier = (receipt_of(other, occurrence.identity) for other in plan.states_that_count())
+    if any(history.seen_at(shelf, each) for each in earlier):
+        return None
     if (seen := history.first_seen(shelf, receipt, now)) is None:
         return None
     trigger_run_id = digest(shelf.prefix, receipt, seen)
@@ -88,7 +91,9 @@ def fire(
         run = changed(run, status="Failed", message="\n".join(failures))
         warn(runtime, f"The trigger '{plan.name}' failed. {run.message}")
     event_time = event.time if event else None
-    listed = Listed(run=run, receipt=receipt, event_time=event_time, is_event=bool(event))
+    listed = Listed(
+        run=run, receipt=receipt, event_time=event_time, is_event=bool(event), state=plan.state
+    )
     if failures and event and not event.is_blob:
         listed = changed(listed, body=event.body)
     return history.record(runtime, listed)
@@ -101,7 +106,7 @@ def earlier_firing(runtime: Runtime, plan: Plan[Any], identity: str) -> Listed |
 
 
 def receipt_of(plan: Plan[Any], identity: str) -> str:
-    return digest(plan.key, identity)
+    return digest(plan.state_key, identity)
 
 
 def run_id_of(trigger_run_id: str, number: int) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from headrace import alerts
 from headrace.definitions.factory import NotDefined
+from headrace.errors import HeadraceError
 from headrace.runs.records import Record, changed
 from headrace.runs.runtime import Runtime
 from headrace.runs.storage.shelf import Shelf, newest_first
@@ -33,6 +34,16 @@ class TriggerRun(Record, kw_only=True, frozen=True):
     dependency_status: JsonObject = {}
 
 
+class OtherTargets(HeadraceError):
+    code = "Conflict"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "That trigger run was made when other services were real. Serve with the same --allow "
+            "and bindings to rerun or cancel it."
+        )
+
+
 class Listed(Record, kw_only=True, frozen=True):
     """A trigger run as it is stored, with what pruning and rerunning it need to know."""
 
@@ -40,6 +51,7 @@ class Listed(Record, kw_only=True, frozen=True):
     receipt: str | None = None
     event_time: datetime | None = None
     is_event: bool = False
+    state: int = 0
     body: JsonObject | None = None
     """The custom event of a firing that failed, with its secrets masked."""
 

@@ -1,14 +1,17 @@
 """Lists the files that a blob trigger covers, and as few others as it can."""
 
 import re
+import threading
 from collections.abc import Callable, Iterator
+from functools import cache
+from typing import cast
 
 from headrace.connectors.stores import Entry, FileStore
 
 from .filters import EventFilter, blob_subject
 
 Lister = Callable[[FileStore, str, bool], list[Entry]]
-"""`list_folder`, or a cache of it that several triggers share."""
+"""`list_folder`, or a `shared_lister`."""
 _NOT_TEXT = re.compile(r"[\ud800-\udfff]")
 
 
@@ -23,6 +26,17 @@ def list_folder(store: FileStore, folder: str, recursive: bool) -> list[Entry]:
     """A local file's name may be bytes that aren't text, which no blob's is."""
     listed = store.list(folder, recursive=recursive)
     return [entry for entry in listed if not _NOT_TEXT.search(entry.path)]
+
+
+def shared_lister() -> Lister:
+    """Lists each folder once, however many triggers' threads ask."""
+    listed, locks = cast(Lister, cache(list_folder)), dict[object, threading.Lock]()
+
+    def lister(store: FileStore, folder: str, recursive: bool) -> list[Entry]:
+        with locks.setdefault((store, folder, recursive), threading.Lock()):
+            return listed(store, folder, recursive)
+
+    return lister
 
 
 def _files_along(

@@ -12,13 +12,14 @@ from .accounts import is_same_account
 from .filters import Event, EventFilter
 from .firing import Occurrence, fire
 from .history import TriggerRun
-from .plans import Plan, catalog
+from .plans import Plan
 from .rerunning import rerun_if_withheld
+from .targets import catalog_of
 
 
 def deliver(runtime: Runtime, events: Iterable[Event]) -> list[TriggerRun]:
     """The trigger runs that are new. If it raises, deliver the same events again."""
-    now, plans = runtime.engine.now(), catalog(runtime.factory).having(EventFilter)
+    now, plans = runtime.engine.now(), catalog_of(runtime).having(EventFilter)
     matches = [(plan, event) for event in events for plan in plans if plan.rule.admits(event)]
     board = arming.standings(runtime, now) if matches else {}
     fired, trouble = [], None

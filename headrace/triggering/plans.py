@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -57,10 +57,22 @@ class Plan[R]:
     """As its definition has it."""
     digest: str
     """Changes when the rule does."""
+    state: int = 0
+    """The number of the stored state that fits its pipelines' targets. See `targets`."""
+    other_states: dict[int, bool] = field(default_factory=dict)
+    """For each, whether what was done there reached every service that is real now."""
 
     @property
     def key(self) -> str:
         return self.name.casefold()
+
+    @property
+    def state_key(self) -> str:
+        return f"{self.key}/{self.state}" if self.state else self.key
+
+    def states_that_count(self) -> list[Plan[R]]:
+        """The trigger in each other state whose work mustn't be done again."""
+        return [replace(self, state=n) for n, counts in self.other_states.items() if counts]
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,18 @@ class Progress(Record, kw_only=True, frozen=True):
         has_failed = place < len(self.failed) and self.failed[place][0] < windows.stop
         return "Failed" if has_failed else "Succeeded"
 
+    def counted_in(self, other: Progress) -> Progress:
+        """`other`, moved on past the windows that this has opened. Any that haven't succeeded
+        here count as failed there."""
+        if other.grid != self.grid or other.reached >= self.reached:
+            return other
+        first = other.reached
+        failed = tuple((max(a, first), b) for a, b in self.failed if b > first)
+        other = changed(other, reached=self.reached, failed=other.failed + failed)
+        for index in (window.index for window in self.open if window.index >= first):
+            other = other.marked(index, failed=True)
+        return other
+
     def marked(self, index: int, *, failed: bool) -> Progress:
         cut = (((a, min(b, index)), (max(a, index + 1), b)) for a, b in self.failed)
         pieces = [piece for pair in cut for piece in pair if piece[0] < piece[1]]
@@ -69,7 +81,7 @@ class Progress(Record, kw_only=True, frozen=True):
 
 
 def progress_key(plan: Plan[Tumbling]) -> str:
-    return f"windows/{digest(plan.key)}"
+    return f"windows/{digest(plan.state_key)}"
 
 
 def stored_progress(shelf: Shelf, plan: Plan[Tumbling]) -> Progress:

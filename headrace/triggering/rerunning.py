@@ -22,6 +22,8 @@ from .shelf import shelf_of
 def rerun_firing(runtime: Runtime, plan: Plan[Any], trigger_run_id: str) -> None:
     """Start the pipelines that the firing didn't. However often it is asked, each starts once."""
     listed = history.find(shelf_of(runtime), plan.name, trigger_run_id)
+    if listed.state != plan.state:
+        raise history.OtherTargets
     if listed.run.status == "Failed":
         _start_the_rest(runtime, plan, listed.run, _values(plan, listed))
     elif "RerunTime" not in listed.run.properties:

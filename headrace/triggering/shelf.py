@@ -6,6 +6,7 @@ from headrace.runs.runtime import Runtime
 from headrace.runs.storage.shelf import Shelf
 
 FORMAT_VERSION = 1
+ARMING, ARMING_ON_REQUEST = "arming", "arming-on-request"
 _CHECKED: WeakSet[Runtime] = WeakSet()
 
 

@@ -8,7 +8,7 @@ from headrace.errors import DefinitionError
 from headrace.runs.runtime import Runtime
 
 from . import arming, schedules, windows
-from .plans import catalog
+from .targets import catalog_of
 from .trouble import contained, warn_hourly
 from .tumbling import Tumbling
 
@@ -16,7 +16,7 @@ _AT_ONCE = 8
 
 
 def fire_due(runtime: Runtime, now: datetime) -> None:
-    known, board = catalog(runtime.factory), arming.settle(runtime, now)
+    known, board = catalog_of(runtime), arming.settle(runtime, now)
     for key, problems in known.broken.items():
         if runtime.arms_triggers and not _is_defined_as_stopped(runtime, key):
             name = runtime.factory.spelling("trigger", key)

@@ -33,5 +33,8 @@ def contained(runtime: Runtime, plan: Plan[Any]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause = error if isinstance(error, HeadraceError) else f"{type(error).__name__}: {error}"
-        warn_hourly(runtime, f"The trigger '{plan.name}' is held up. {cause}")
+        warn_hourly(runtime, f"The trigger '{plan.name}' is held up. {cause_of(error)}")
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, HeadraceError) else f"{type(error).__name__}: {error}"

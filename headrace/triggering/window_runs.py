@@ -1,7 +1,7 @@
 """One window's trigger run, and the pipeline runs that are its attempts."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from headrace import alerts
@@ -33,6 +33,9 @@ class WindowRuns:
     def numbers_in(self, trigger_run_id: str) -> tuple[int, int]:
         found = re.fullmatch(rf"{self._stem()}W(\d{{8,12}})R(\d{{4,9}})", trigger_run_id)
         if not found:
+            others = (replace(self.plan, state=number) for number in self.plan.other_states)
+            if trigger_run_id[:16] in (WindowRuns(self.runtime, plan)._stem() for plan in others):
+                raise history.OtherTargets
             raise NotDefined(f"The trigger '{self.plan.name}' has no run '{trigger_run_id}'.")
         return int(found[1]), int(found[2])
 
@@ -91,13 +94,14 @@ class WindowRuns:
         return timestamp(edge(window.index)), timestamp(edge(window.index + 1))
 
     def _stem(self) -> str:
-        return digest(shelf_of(self.runtime).prefix, self.plan.key)[:16]
+        return digest(shelf_of(self.runtime).prefix, self.plan.state_key)[:16]
 
 
 def has_unknown_outcome(runtime: Runtime, run: Run) -> bool:
     """Some activity of it, or of a pipeline that it called, may or may not have taken effect."""
     for record in runtime.log.activity_runs(run):
-        if record.error and record.error.error_code == "OutcomeUnknown":
+        was_cut_off = record.status == "Interrupted" and record.activity_type != "Wait"
+        if was_cut_off or (record.error and record.error.error_code == "OutcomeUnknown"):
             return True
         child_id = record.error and member(record.output, "pipelineRunId")
         child = firing.find_run(runtime, str(child_id)) if child_id else None

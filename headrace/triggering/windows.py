@@ -10,9 +10,10 @@ from headrace.runs.runtime import Runtime
 
 from . import arming
 from .firing import find_run
-from .plans import Plan, catalog
+from .plans import Plan
 from .progress import Progress, Readiness, Window, progress_key, require_same_grid, stored_progress
 from .shelf import shelf_of
+from .targets import catalog_of
 from .trouble import contained, warn
 from .tumbling import Dependency, Tumbling
 from .window_runs import WindowRuns, has_unknown_outcome
@@ -46,7 +47,7 @@ def advance(
 
 def advance_after(runtime: Runtime, run: Run) -> None:
     """So that a backfill doesn't wait for a tick after each window."""
-    known, key = catalog(runtime.factory), run.invoked_by.name.casefold()
+    known, key = catalog_of(runtime), run.invoked_by.name.casefold()
     if (own := known.plans.get(key)) is None or not isinstance(own.rule, Tumbling):
         return
     with contained(runtime, own):
@@ -236,5 +237,5 @@ class _Step:
         return dependency.trigger.casefold() == self._plan.key
 
     def _read_upstream(self, key: str) -> Progress | None:
-        plan = catalog(self._runtime.factory).plans.get(key)
+        plan = catalog_of(self._runtime).plans.get(key)
         return stored_progress(shelf_of(self._runtime), plan) if plan else None

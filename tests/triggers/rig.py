@@ -114,15 +114,25 @@ class Rig:
         self.engine = NotingEngine()
 
     def deploy(
-        self, triggers=None, *, live=False, pipelines=MAIN, services=None, files=None, **named
+        self,
+        triggers=None,
+        *,
+        live=False,
+        allow=(),
+        pipelines=MAIN,
+        services=None,
+        files=None,
+        **named,
     ):
         """A new host on the same storage. Without triggers, it has the same definitions."""
         if triggers or named:
             write_triggers(self.folder / "factory", triggers or named, pipelines, services, files)
-        self.workspace = Workspace(self.folder / "factory", self.folder / "sandbox", live=live)
+        self.workspace = Workspace(
+            self.folder / "factory", self.folder / "sandbox", live=live, allow=allow
+        )
         factory, links, log = self.workspace.factory, self.workspace.links, RunLog(self.storage)
         self.runtime = Runtime(factory, links, log, Claims(self.storage), self.engine)
-        self.runtime.arms_triggers = not live
+        self.runtime.arms_triggers = not (live or allow)
         return self.runtime
 
     def tick(self, moment=None, **later):

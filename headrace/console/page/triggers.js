@@ -21,6 +21,7 @@ function triggerRow(view, { name, file, properties, problems, nextFirings }) {
     [
       pill(properties.runtimeState),
       problems.length > 0 && soundness({ name, problems: problems.map((message) => ({ message })) }),
+      isStarted && problems.length > 0 && h("small.note", problems.at(-1)),
     ],
     h(
       ".links",
