@@ -15,6 +15,7 @@ from headrace.validation import Validator
 from headrace.validation.settings import alert_problems
 
 from . import live_config, requirements, user_files
+from .secret_settings import SecretSetting, SecretSettings
 
 FACTORY_FOLDER = "factory"
 _LIBRARY = Path(__file__).resolve().parents[1]
@@ -28,6 +29,8 @@ class Package:
     content: bytes
     notes: list[str]
     """What its user should know before it runs."""
+    secrets: list[SecretSetting]
+    """The app settings that hold the secrets which were left out of it."""
 
 
 def build(path: Path, leaving_out: Collection[Path] = ()) -> Package:
@@ -36,15 +39,22 @@ def build(path: Path, leaving_out: Collection[Path] = ()) -> Package:
     _refuse_if_broken(factory, config)
     settings = live_config.read(factory.folder)
     own = user_files.collect(factory.folder, config.deploy.include, leaving_out)
+    secrets = SecretSettings(factory, config)
+    without_secrets = secrets.config(settings)
+    secrets.refuse_copies(own)
     own |= {
-        packed.FILE_NAME: packed.encoded(factory.contents),
-        FILE_NAME: live_config.text(settings),
+        packed.FILE_NAME: packed.encoded(secrets.contents),
+        FILE_NAME: live_config.text(without_secrets),
     }
     files = {name: file.read_bytes() for name, file in _app_files()}
     files |= {f"{FACTORY_FOLDER}/{name}": content for name, content in own.items()}
     files[requirements.FILE_NAME] = requirements.merged(factory.folder)
     notes = list(_notes(factory, config, live_config.variables(settings)))
-    return Package(factory, config, _zipped(files), notes)
+    notes += (
+        f"The secret in {each.where} isn't packed. The app reads it from the setting {each.name}."
+        for each in secrets.moved
+    )
+    return Package(factory, config, _zipped(files), notes, secrets.moved)
 
 
 def _refuse_if_broken(factory: Factory, config: Config) -> None:

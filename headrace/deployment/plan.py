@@ -13,9 +13,11 @@ from headrace.triggering.filters import CREATED, DELETED
 from headrace.values import JsonObject, member
 
 from .package import Package
+from .secret_settings import for_the_azure_cli
 
 TEMPLATES = app.ROOT / "infra" / "bicep"
 _ZIP = "app.zip"
+_SECRETS = "secrets.json"
 _SOURCE = re.compile(
     r"/subscriptions/[\w-]+/resourceGroups/[\w.()-]+/providers/"
     r"Microsoft\.(Storage/storageAccounts|EventGrid/topics)/([\w-]+)",
@@ -54,6 +56,10 @@ def plan(package: Package, target: Deployment, only: str | None) -> Plan:
         steps += _infrastructure(target)
     if only != "infrastructure":
         _refuse_local_addresses(package)
+        if package.secrets:
+            command, given = "functionapp config appsettings set", f"@{_SECRETS}"
+            secrets = _az(target, command, "--name", target.app_name, "--settings", given)
+            steps.append(Step("Setting the secrets", secrets, tries=2))
         arguments = ("--name", target.app_name, "--src", _ZIP, "--build-remote", "true")
         zipped = _az(target, "functionapp deployment source config-zip", *arguments)
         steps.append(Step("Deploying the code", zipped, tries=2))
@@ -61,6 +67,7 @@ def plan(package: Package, target: Deployment, only: str | None) -> Plan:
         steps.append(Step("Subscribing to events", _template(target, "events"), tries=4))
         steps += (_watch(target, source) for source in target.watch)
     files = {f"{name}.parameters.json": _given(name, parameters) for name in ("main", "events")}
+    files[_SECRETS] = for_the_azure_cli(package.secrets)
     notes = [*package.notes, *_unwatched(package, target)]
     return Plan(steps, parameters, files | {_ZIP: package.content}, notes)
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Flag, auto
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import getitem
 
 from headrace.definitions.documents import Contents, Document
 from headrace.definitions.factory import Factory
@@ -95,13 +96,14 @@ class Finder:
         return self._found[id(document)]
 
     def in_json(self, value: Json, depth: int = 0, *, secure_input: bool = False) -> Found:
-        names: set[str] = set()
+        names, settings = set[str](), set[str]()
         while True:  # A parameter may be declared before the use that shows it to be a secret.
-            search = _Search(self, depth, Found(names=set(names)))
+            search = _Search(self, depth, Found(names=set(names), settings=set(settings)))
             search.walk(value, (), _In.SECURE_ACTIVITY if secure_input else _In.NOTHING)
-            if search.found.names == names:
-                return search.found
-            names = search.found.names
+            found = search.found
+            if (found.names, found.settings) == (names, settings):
+                return found
+            names, settings = found.names, found.settings
 
     def in_settings(self, settings: JsonObject) -> list[Secret]:
         """In global parameters. Each path starts with the parameter's name."""
@@ -121,6 +123,10 @@ class Finder:
 @lru_cache(maxsize=16)
 def finder_for(factory: Factory) -> Finder:
     return Finder(factory.contents)
+
+
+def at(value: Json, path: Path) -> Json:
+    return reduce(getitem, path, value)
 
 
 def replaced(value: Json, changes: Mapping[Path, Json], path: Path = ()) -> Json:
@@ -166,6 +172,8 @@ class _Search:
         is_secure = str(member(fields.get("policy"), "secureInput")).lower() == "true"
         for key, item in holder.items():
             name, within = key.strip().lower(), inside
+            if name == "globalparameters" and isinstance(item, dict):
+                self.found.names.update(self.found.settings)  # A template holds both.
             if name in _DECLARATIONS and isinstance(item, dict):
                 self._parameters(fields, item, (*path, key), inside | _In.INPUT)
                 continue
@@ -175,8 +183,9 @@ class _Search:
                 within = _In.NOTHING
             elif name == "typeproperties":
                 within = _In.SECURE_ACTIVITY if is_secure else _In.NOTHING
-                if kind == "azuresearch":
-                    self.walk(member(item, "key"), (*path, key, "key"), _In.SECRET)
+                if kind == "azuresearch" and isinstance(item, dict):
+                    self.walk(item.get("key"), (*path, key, "key"), _In.SECRET)
+                    item = {other: item[other] for other in item if other != "key"}
             elif self._is_secret(holder, key, owner, inside):
                 within |= _In.SECRET
             elif name in _INPUTS:

@@ -15,7 +15,7 @@ from headrace.errors import HeadraceError
 from headrace.expressions.templates import is_template
 from headrace.values import SECURE_TYPES, Json, find_name, member
 
-from .places import Finder, Secret, finder_for, replaced
+from .places import Finder, Secret, at, finder_for, replaced
 from .redaction import MASK, with_masks
 
 _SEALED = "$sealed"
@@ -126,19 +126,25 @@ def _is_sent(path: Path) -> bool:
     return bool(inside) and inside[0] in ("url", "headers", "authentication")
 
 
+def named_path(value: Json, path: Sequence[str | int]) -> Path:
+    """A path that gives each activity's name for its index, and so survives a change of order."""
+    named: Path = []
+    for step in path:
+        value = value[step]
+        named.append(_label(value, step) if isinstance(step, int) else step)
+    return named
+
+
 def _sealed(value: Json, secrets: list[Secret], *top: str) -> Json:
     pointers = {}
     for secret in secrets:
-        path, item = secret.path, value
-        labels: Path = list(top)
-        for depth, step in enumerate(path):
-            if step == "value" and str(member(item, "type")).lower() in SECURE_TYPES:
-                path = path[:depth]
-                break
-            item = item[step]
-            # By name where there is one, so that a pointer survives a change of order.
-            labels.append(_label(item, step) if isinstance(step, int) else step)
-        pointers[path] = {_SEALED: labels}
+        path = secret.path
+        if (
+            path[-1] == "value"
+            and str(member(at(value, path[:-1]), "type")).lower() in SECURE_TYPES
+        ):
+            path = path[:-1]
+        pointers[path] = {_SEALED: [*top, *named_path(value, path)]}
     return replaced(value, pointers) if pointers else value
 
 

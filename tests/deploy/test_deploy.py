@@ -15,7 +15,7 @@ from tests.support.factories import pipeline, wait, write_factory
 STAND_IN = """
 import json, pathlib, sys
 here, arguments = pathlib.Path(__file__).parent, sys.argv[1:]
-named = [pathlib.Path(a) for a in arguments if a.endswith((".json", ".bicep", ".zip"))]
+named = [pathlib.Path(a.lstrip("@")) for a in arguments if a.endswith((".json", ".bicep", ".zip"))]
 files = {f.name: f.read_bytes()[:2000].decode("latin-1") for f in named}
 with (here / "calls").open("a") as calls:
     print(json.dumps({"arguments": arguments, "files": files}), file=calls)
@@ -177,3 +177,15 @@ def test_windows_batch_file_is_given_nothing_that_its_shell_would_read(deploy, a
 def test_without_the_cli_it_says_to_install_it(deploy, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(Path(tmp_path, "empty")))
     assert "The Azure CLI isn't installed" in deploy().stderr
+
+
+def test_secrets_reach_the_app_s_settings_before_its_code_and_show_nowhere(deploy, az):
+    settings = f'{TARGET}[[alerts]]\nurl = "https://example.com/hooks/private"'
+    done = deploy("--only", "code", settings=settings)
+    secrets, code = az.calls()
+    assert secrets.arguments[:4] == ["functionapp", "config", "appsettings", "set"]
+    (setting,) = json.loads(secrets.files["secrets.json"])
+    assert setting["value"] == "https://example.com/hooks/private"
+    assert "config-zip" in code.arguments
+    assert setting["name"] in done.output
+    assert "private" not in f"{done.output}{az.lines()}"

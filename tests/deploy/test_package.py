@@ -8,6 +8,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from headrace.definitions.layouts import load_factory
 from headrace.deployment.package import build
 from headrace.errors import HeadraceError
 from tests.support.factories import (
@@ -18,6 +19,7 @@ from tests.support.factories import (
     service,
     set_variable,
     wait,
+    web,
     write_factory,
 )
 from tests.support.tiers import ROOT
@@ -25,6 +27,7 @@ from tests.support.tiers import ROOT
 NAMED = pipeline(
     set_variable("Name", "name", "@pipeline().DataFactory"), variables={"name": "String"}
 )
+KEY = "u:private-key-of-ours"
 SETTINGS = """
 [secrets]
 password = "private-1"
@@ -178,6 +181,11 @@ def test_pipelines_that_can_t_run_are_named(tmp_path):
         ({"headrace.toml": "deploy.include = ['.env']", ".env": ""}, "matches no file to pack"),
         ({"headrace.toml": "deploy.include = ['../a.txt']", "../a.txt": ""}, "matches no file"),
         ({"headrace.toml": "deploy.include = ['/']"}, "matches no file"),
+        ({"headrace.toml": "globalParameters.a = { password = 'u:private' }"}, "a.password"),
+        (
+            {"headrace.toml": f"globalParameters.apiKey = '{KEY}'", "functions.py": f"k = '{KEY}'"},
+            r"can't be packed.*functions\.py",
+        ),
     ],
 )
 def test_what_wouldn_t_load_or_install_is_refused(tmp_path, files, cause):
@@ -205,3 +213,42 @@ def test_the_pins_cover_every_dependency_and_extra():
     pinned = names((ROOT / "requirements.txt").read_text(encoding="utf-8").splitlines())
     wanted = names(line for lines in extras.values() for line in lines) - {"headrace"}
     assert wanted - pinned == set(), "run `python dev.py lock`"
+
+
+def test_a_written_secret_moves_to_an_app_setting(tmp_path, monkeypatch):
+    main = pipeline(web("Tell", "https://logic.example.com/run?sig=private-1&v=2"))
+    services = {
+        "Sales": service("AzureSqlDatabase", connectionString='Server=s;Password={private"\\2}'),
+        "Bound": service("Sftp", password="private-3", encryptedCredential="private-4"),
+    }
+    settings = {"globalParameters": {"apiKey": {"type": "string", "value": "private-5"}}}
+    files = {
+        "headrace.toml": "[live.linkedServices.Bound]\npassword = { env = 'SFTP' }",
+        "factory/f.json": json.dumps({"name": "f", "properties": settings}),
+    }
+    folder = write_factory(tmp_path / "f", main, services=services, files=files)
+
+    done = headrace("package", "-f", folder, "--secrets", "settings.json", cwd=tmp_path)
+
+    shutil.unpack_archive(tmp_path / "headrace-app.zip", tmp_path / "app")
+    app = tmp_path / "app" / "factory"
+    assert "private" not in done.stderr + (app / "headrace-factory.json").read_text("utf-8")
+    assert "pipeline/Main.json, at $.properties.activities[0].typeProperties.url" in done.stderr
+    with pytest.raises(HeadraceError, match="app setting HEADRACE_SECRET_MAIN_URL_"):
+        load_factory(app).pipeline("Main")
+    assert "HEADRACE_SECRET_APIKEY_" in load_factory(app).contents.unsettled["apiKey"]
+    moved = json.loads((tmp_path / "settings.json").read_bytes())
+    assert sorted(each["value"] for each in moved) == ["private-1", "private-5", '{private"\\2}']
+    for each in moved:
+        monkeypatch.setenv(each["name"], each["value"])
+    deployed, source = load_factory(app), load_factory(folder)
+    assert deployed.pipeline("Main") == source.pipeline("Main")
+    assert deployed.linked_service("Sales") == source.linked_service("Sales")
+    assert deployed.contents.global_parameters == {"apiKey": "private-5"}
+
+
+def test_a_definition_with_a_secret_can_t_be_included_as_a_file(tmp_path):
+    files = {"headrace.toml": "deploy.include = ['*']"}
+    write_factory(tmp_path, NAMED, services={"S": service("Sftp", password="pw")}, files=files)
+    with pytest.raises(HeadraceError, match=r"can't be packed.*linkedService/S\.json"):
+        build(tmp_path)
