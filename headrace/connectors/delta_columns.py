@@ -38,6 +38,11 @@ def as_stored(given: pa.Schema, existing: pa.Schema | None, *, zoned: bool) -> p
     return pa.schema(columns)
 
 
+def nearest_column(column: pa.Field) -> pa.Field:
+    """The column as it would be read from a new table."""
+    return as_read(as_stored(pa.schema([column]), None, zoned=False)).field(0)
+
+
 def fitted(batch: pa.RecordBatch, stored: pa.Schema) -> pa.RecordBatch:
     columns = list(map(fitted_values, batch.columns, batch.schema, as_read(stored), strict=True))
     return pa.RecordBatch.from_arrays(columns, stored.names).cast(stored)

@@ -1,7 +1,7 @@
 """One execution of a Copy activity: from its two datasets to its counters."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import BinaryIO
@@ -106,22 +106,27 @@ class Job:
 
     def _all_rows(self, source: FileSource, sink: Sink) -> None:
         with closing(source.all_parts()) as parts:
-            self._row_writer(sink)(parts)
+            self._row_writer(sink, source.preview())(parts)
         self._copied = source.selected
         for file in source.selected:
             if self._settings.validate_data_consistency:
                 source.verify_unchanged(file.entry)
             self._note(file)
 
-    def _row_writer(self, sink: Sink) -> Callable[[Iterable[Part]], None]:
+    def _row_writer(
+        self, sink: Sink, preview: Callable[[], Generator[Part]] | None = None
+    ) -> Callable[[Iterable[Part]], None]:
         from .planning import Target
         from .translating import Translation
 
-        target, merging = Target(getattr(sink, "holds", "table"), sink.columns), True
+        holds, stored_as = getattr(sink, "holds", "table"), getattr(sink, "stored_as", None)
+        target, merging = Target(holds, sink.columns, stored_as=stored_as), True
         if isinstance(sink, FileSink):
-            structure = typed_structure(self._sink.dataset)
-            target, merging = Target(sink.files.format.holds, structure=structure), sink.merges
-        translate = Translation(self._source, self._translator, target, merging=merging)
+            format, structure = sink.files.format, typed_structure(self._sink.dataset)
+            target = Target(format.holds, structure=structure, refuse=format.refuse_unwritable)
+            merging = sink.merges
+        given = self._source, self._translator, target
+        translate = Translation(*given, merging=merging, preview=preview)
         self._source.count(rowsRead=0, rowsCopied=0)
 
         def write(parts: Iterable[Part]) -> None:

@@ -1,13 +1,13 @@
 """Works out, for one part, which source column feeds each sink column and by what conversions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from headrace.errors import HeadraceError, suggest
 from headrace.rows.adf_types import field_of, type_name
-from headrace.rows.columns import traits
+from headrace.rows.columns import Traits, traits, with_traits
 from headrace.rows.convert import is_moment, is_number, is_plain_text, is_time
 from headrace.rows.documents import Path, dotted, parse_path
 from headrace.rows.misfits import Style
@@ -18,6 +18,7 @@ from .translator import NESTED_TYPES, Column, Conversion, Mapping
 type Step = tuple[pa.Field, Style]
 
 _TEXT = pa.field("", pa.string())
+_DATETIME = with_traits(_TEXT, Traits(kind="datetime"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +31,18 @@ class Target:
     """Those of an existing table, or of the first of several parts that go to one place."""
     owner: str = "the sink's table"
     all_required: bool = False
+    """`columns` are those of parts that go to one place."""
     structure: Sequence[Column] = ()
     """The types that a legacy sink dataset gives its columns."""
+    stored_as: Callable[[pa.Field], pa.Field] | None = None
+    """For a table that is kept in files, the nearest type that it has. None for a database."""
+    refuse: Callable[[pa.Array], None] | None = None
+    """Raises `Misfits` for the values that it can't hold, whatever their type."""
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether each of its columns has one type."""
+        return self.holds in ("types", "table")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +63,10 @@ class Planner:
         owner: str,
         target: Target,
         settings: Conversion,
+        *,
+        semicolons: bool = False,
     ) -> None:
-        self._structure = structure
+        self._structure, self._semicolons = structure, semicolons
         self._source, self._owner, self._target, self._settings = source, owner, target, settings
         self._source_names = Names(source.names)
         self._target_names = Names(target.columns.names if target.columns else ())
@@ -83,17 +96,24 @@ class Planner:
             source=_typed(mapping.source, original.name, self._structure),
             sink=_typed(mapping.sink, dotted(path), self._target.structure),
         )
-        demanded = self._find_target(dotted(path), mapping.sink)
+        found = self._find_target(dotted(path), mapping.sink)
+        demanded = None if self._target.all_required else found
         steps = []
         for stage in self._stages(mapping, original, demanded, likely[index] if likely else None):
             if not stage.with_name(current.name).equals(current, check_metadata=True):
                 steps.append((stage, self._style(current, stage, mapping)))
             current = stage
-        if steps and likely and is_number(likely[index]):
-            steps[0][1].culture = None  # JSON spells numbers one way in every culture.
-        if steps and traits(original).numbers and is_number(steps[0][0].type):
-            steps[0][1].culture = None
-        column = demanded or current.with_name(dotted(path)).with_nullable(True)
+        if steps and is_plain_text(original) and is_number(steps[0][0].type):
+            style = steps[0][1]
+            if traits(original).numbers or (likely and is_number(likely[index])):
+                style.culture = None  # JSON and Excel spell numbers one way in every culture.
+            else:
+                style.doubts_points, style.semicolons = not style.culture, self._semicolons
+        name = found.name if found else dotted(path)
+        column = demanded or current.with_name(name).with_nullable(True)
+        if found and self._target.is_typed and not found.equals(column, check_metadata=True):
+            # Another part has a wider type. No setting lets a value change on the way there.
+            steps.append((column := found, Style(truncate=False)))
         return Route(index, steps, column, path if self._target.holds == "json" else (column.name,))
 
     def _stages(
@@ -120,6 +140,10 @@ class Planner:
         sizeless = mapping.sink.type == "Decimal" and not mapping.sink.precision
         if final and not (sizeless and holds == "text" and not demanded):
             stages.append(final)
+        if holds == "text" and is_plain_text(column):  # Text has room for a seventh digit.
+            stages = [
+                _DATETIME if stage.equals(field_of("DateTime")) else stage for stage in stages
+            ]
         last = stages[-1] if stages else column
         if demanded is None and (stored := self._stored(last, mapping)):
             stages.append(stored)
@@ -135,8 +159,10 @@ class Planner:
         holds, kind, settings = self._target.holds, traits(column).kind, self._settings
         if holds == "types" and kind in ("datetime", "time"):
             return field_of(type_name(column))
+        if holds == "table" and (pa.types.is_nested(column.type) or column.type == pa.json_()):
+            return _TEXT
         if holds == "table":
-            return _TEXT if pa.types.is_nested(column.type) or column.type == pa.json_() else None
+            return self._target.stored_as(column) if self._target.stored_as else None
         if holds == "types":
             return _TEXT if pa.types.is_interval(column.type) else None
         style = self._style(column, _TEXT, mapping)

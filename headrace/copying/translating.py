@@ -1,6 +1,6 @@
 """Turns a source's parts into what the sink takes, failing or skipping the rows that don't fit."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
@@ -14,13 +14,13 @@ from headrace.formats.collections import topped_up
 from headrace.rows.convert import convert
 from headrace.rows.documents import Path, dotted
 from headrace.rows.json_rows import ENCODER, has_documents, to_objects, to_values
-from headrace.rows.misfits import Misfits
-from headrace.rows.moments import Ambiguous
+from headrace.rows.misfits import Ambiguous, Misfits
 from headrace.rows.threads import read_ahead
 
 from .additions import with_additions
+from .merging import widened
 from .planning import Planner, Route, Step, Target
-from .translator import Translator, added_columns, typed_structure
+from .translator import Translator, added_columns, has_semicolons, typed_structure
 from .unfolding import Unfolder, by_position, needs_unfolding
 
 
@@ -31,9 +31,18 @@ class BadValue(HeadraceError):
 class Translation:
     """Thread-safe. When `merging`, every part gets the columns of the first."""
 
-    def __init__(self, use: Use, translator: Translator, target: Target, *, merging: bool) -> None:
+    def __init__(
+        self,
+        use: Use,
+        translator: Translator,
+        target: Target,
+        *,
+        merging: bool,
+        preview: Callable[[], Generator[Part]] | None = None,
+    ) -> None:
+        """`preview` gives the same parts ahead of their turn, if their types may differ."""
         self._use, self._translator, self._target = use, translator, target
-        self._merging = merging
+        self._merging, self._preview = merging, preview
         self._additions = added_columns(use.options, use.where)
         self._structure = typed_structure(use.dataset)
         self._plans: dict[object, list[Route]] = {}
@@ -53,7 +62,9 @@ class Translation:
                 empty = replace(part, rows=pa.RecordBatchReader.from_batches(rows.columns, []))
                 yield from () if self._merging else (empty,)
                 continue
-            rows.follow(self._plan(rows, unfolder, target))
+            if self._preview and target.is_typed and target.columns is None and not unfolder:
+                target = self._for_every_part(part, self._preview)
+            rows.follow(self._plan(part, rows.columns, unfolder, target), target)
             batches = rows.batches(to_table=target.holds == "table")
             with closing(read_ahead(batches, pa.RecordBatch.get_total_buffer_size)) as ahead:
                 yield replace(part, rows=pa.RecordBatchReader.from_batches(rows.schema, ahead))
@@ -63,16 +74,32 @@ class Translation:
         if self._merging and empty and not any_columns and target.holds != "table":
             yield empty
 
-    def _plan(self, rows: _Rows, unfolder: Unfolder | None, target: Target) -> list[Route]:
+    def _for_every_part(self, first: Part, preview: Callable[[], Generator[Part]]) -> Target:
+        def columns(part: Part) -> pa.Schema:
+            self._use.attempt.checkpoint()
+            routes = self._plan(part, part.rows.schema, None, self._target)
+            return pa.schema(route.column for route in routes)
+
+        with closing(preview()) as parts:
+            others = (columns(with_additions(p, self._additions)) for p in parts if p.rows.schema)
+            common = widened(columns(first), others, owner := _owner(first))
+        return replace(self._target, columns=common, owner=owner, all_required=True)
+
+    def _plan(
+        self, part: Part, columns: pa.Schema, unfolder: Unfolder | None, target: Target
+    ) -> list[Route]:
         """Many small files mostly have the same columns, and planning costs more than copying."""
         likely = tuple(unfolder.types) if unfolder else ()
-        key = (rows.columns.serialize().to_pybytes(), likely, target.all_required)
+        key = (columns.serialize().to_pybytes(), likely, target.all_required)
         if key not in self._plans:
-            mappings, settings = (
-                self._translator.all_mappings(),
-                self._translator.type_conversion_settings,
-            )
-            planner = Planner(rows.columns, self._structure, rows.owner, target, settings)
+            mappings = self._translator.all_mappings()
+            settings = self._translator.type_conversion_settings
+            # A database's columns have a declared precision, and its clocks fill a seventh digit.
+            to_database = target.holds == "table" and not target.stored_as
+            if (part.origin or unfolder) and not to_database and not settings.allow_data_truncation:
+                settings = replace(settings, allow_data_truncation=False)
+            given = columns, self._structure, _owner(part), target, settings
+            planner = Planner(*given, semicolons=has_semicolons(self._use.dataset))
             self._plans[key] = planner.routes(
                 by_position(mappings) if unfolder else mappings, likely
             )
@@ -84,7 +111,7 @@ class _Rows:
 
     def __init__(self, part: Part, use: Use, unfolder: Unfolder | None) -> None:
         self._part, self._use, self._unfolder = part, use, unfolder
-        self.owner = part.origin.path if part.origin else part.name
+        self.owner = _owner(part)
         self._rows_before = self._latest_rows = 0
         self._input: Iterator[pa.RecordBatch] = self._read()
         self.columns = part.rows.schema
@@ -93,8 +120,8 @@ class _Rows:
             first = unfolder.unfold(None, self.owner) if first is None else first
             self._input, self.columns = chain([first], self._input), first.schema
 
-    def follow(self, routes: list[Route]) -> None:
-        self._routes = routes
+    def follow(self, routes: list[Route], target: Target) -> None:
+        self._routes, self._refuse = routes, target.refuse
         # What one file's dates show about day and month says nothing of the next file's.
         self._steps = [[(stage, copy(style)) for stage, style in route.steps] for route in routes]
         self.schema = self.flat = pa.schema(route.column for route in routes)
@@ -146,6 +173,8 @@ class _Rows:
         values, current = batch.column(source), self.columns.field(source)
         for stage, style in steps:
             values, current = convert(values, current, stage, style), stage
+        if self._refuse:
+            self._refuse(values)
         return values
 
     def _skip(
@@ -178,6 +207,10 @@ class _Rows:
             return pa.RecordBatch.from_arrays(columns, schema=self.flat)
         paths = [route.path for route in self._routes]
         return pa.RecordBatch.from_struct_array(_nest(list(zip(paths, columns, strict=True))))
+
+
+def _owner(part: Part) -> str:
+    return part.origin.path if part.origin else part.name
 
 
 def _nest(columns: list[tuple[Path, pa.Array]]) -> pa.Array:

@@ -7,7 +7,7 @@ from headrace.definitions.model import Dataset
 from headrace.definitions.shapes import Shape, check, read
 from headrace.errors import HeadraceError, Problem, Where
 from headrace.formats import LEGACY_DATASETS
-from headrace.values import Json, find_name
+from headrace.values import Json, find_name, member
 
 TypeName = Literal[
     "String",
@@ -139,6 +139,12 @@ def check_structure(dataset: Dataset | None) -> list[Problem]:
 def _structure(dataset: Dataset) -> Json:
     applies = find_name(dataset.type, LEGACY_DATASETS) and isinstance(dataset.schema, list)
     return {"structure": dataset.schema} if applies else {}
+
+
+def has_semicolons(dataset: Dataset) -> bool:
+    """Whether it is text with semicolons between its columns."""
+    own = member(dataset.properties, "format", dataset.properties)
+    return bool(member(own, "columnDelimiter") == ";")
 
 
 def read_translator(value: Json, where: Where) -> Translator:

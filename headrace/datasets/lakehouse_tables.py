@@ -17,6 +17,8 @@ from .groups import merged
 from .settings import SinkShape, SourceShape, check_shapes, moment_of
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from headrace.connectors.delta import Delta
 
 
@@ -86,6 +88,11 @@ class _DeltaSink:
         self._table = delta_of(use, zoned=not given.enable_timestamp_ntz)
         self._overwrites = given.table_action_option.startswith("Overwrite")
         self.columns = None if self._overwrites else self._table.columns()
+
+    def stored_as(self, column: pa.Field) -> pa.Field:
+        from headrace.connectors.delta_columns import nearest_column
+
+        return nearest_column(column)
 
     def write(self, parts: Iterable[Part]) -> None:
         import pyarrow as pa

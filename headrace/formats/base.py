@@ -16,6 +16,8 @@ ARCHIVES = ("ZipDeflate", "Tar", "TarGZip")
 Level = Literal["Optimal", "Fastest"]
 SPARK_MARKERS = ("_SUCCESS", "_committed_", "_started_", "_metadata", "_common_", ".")
 """How the names start of the files that Spark leaves beside its data."""
+SPARK_VERSION = b"org.apache.spark.version"
+"""A key in the metadata of Spark's files, whose timestamps have no more than microseconds."""
 
 
 class FormatError(HeadraceError):
@@ -107,6 +109,9 @@ class Format(Shape):
 
     def read(self, file: Reading) -> Rows:
         raise NotImplementedError
+
+    def refuse_unwritable(self, values: pa.Array) -> None:
+        """Raises `Misfits` for the values that its files can't hold, whatever their type."""
 
     def write(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Literal
 
-from .base import SPARK_MARKERS, Format, FormatError, Reading, Rows, WriteSettings
+from .base import SPARK_MARKERS, SPARK_VERSION, Format, FormatError, Reading, Rows, WriteSettings
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -32,31 +32,49 @@ class Parquet(Format):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        with _explained(file.path):
-            parquet = pq.ParquetFile(
-                file.stream,
-                # As nanoseconds, the timestamps that ADF and Spark write would wrap past 2262.
-                coerce_int96_timestamp_unit="us",
-                buffer_size=256 * 1024,
-                pre_buffer=False,
-                page_checksum_verification=True,
-            )
+        from headrace.rows.names import require_few
 
-        schema, names = parquet.schema_arrow, None
+        from .nanoseconds import exact_rows
+        from .validity import checked
+
+        def opened(unit: str, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
+            with _explained(file.path):
+                return pq.ParquetFile(
+                    file.stream,
+                    metadata=metadata,
+                    coerce_int96_timestamp_unit=unit,
+                    buffer_size=256 * 1024,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                )
+
+        parquet = opened("us")
+        schema, metadata = parquet.schema_arrow, parquet.metadata
+        require_few(len(schema), file.path)
         # Arrow takes a dot in a name for a path, and counts no rows where it reads no column.
-        if file.uses_column and not any("." in name for name in schema.names):
-            names = list(filter(file.uses_column, schema.names)) or schema.names[:1]
-            schema = pa.schema(column for column in schema if column.name in names)
+        selects = not any("." in name for name in schema.names)
+        used = None
+        if file.uses_column and selects:
+            used = list(filter(file.uses_column, schema.names)) or schema.names[:1]
+            schema = pa.schema(column for column in schema if column.name in used)
 
-        def batches() -> Iterator[pa.RecordBatch]:
-            for index in range(parquet.num_row_groups):
-                group = parquet.metadata.row_group(index)
+        def batches(unit: str, names: list[str] | None) -> Iterator[pa.RecordBatch]:
+            source = parquet if unit == "us" else opened(unit, metadata)
+            for index in range(metadata.num_row_groups):
+                group = metadata.row_group(index)
                 row_bytes = group.total_byte_size // max(group.num_rows, 1) + 4 * group.num_columns
                 rows = min(max(_BATCH_BYTES // max(row_bytes, 1), 16), 32_768)
+                columns = names if selects else None
                 with _explained(file.path):
-                    yield from parquet.iter_batches(rows, [index], names, use_threads=False)
+                    yield from source.iter_batches(rows, [index], columns, use_threads=False)
 
-        return Rows(schema, batches())
+        rows = Rows(schema, checked(batches("us", used), file.path))
+        has_int96 = any(column.physical_type == "INT96" for column in parquet.schema)
+        if not has_int96 or SPARK_VERSION in (metadata.metadata or {}):
+            return rows
+        pairs = zip(opened("ns", metadata).schema_arrow, parquet.schema_arrow, strict=True)
+        timed = [ns for ns, us in pairs if ns.type != us.type and ns.name in schema.names]
+        return exact_rows(rows, pa.schema(timed), batches, file.path) if timed else rows
 
     def write(
         self,
@@ -68,12 +86,16 @@ class Parquet(Format):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
+        from headrace.rows.columns import traits
+
+        zoned = any(pa.types.is_timestamp(kind) and kind.tz for kind in schema.types)
         groups = _row_groups(batches)
         group = next(groups, [])
         with pq.ParquetWriter(
             stream,
             schema,
             compression=self.compression_codec,
+            use_deprecated_int96_timestamps=not zoned and any(traits(c).int96 for c in schema),
             # Gives up early on a column of mostly distinct values, which halves the time taken.
             dictionary_pagesize_limit=64 * 1024,
             # They take four copies of a value, and one this long is left out of them anyway.

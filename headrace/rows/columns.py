@@ -20,6 +20,8 @@ class Traits(msgspec.Struct, frozen=True, omit_defaults=True):
     has_default: bool = False
     numbers: bool = False
     """Text whose numbers are spelled one way in every culture, as a spreadsheet's cells are."""
+    int96: bool = False
+    """Nanoseconds that Parquet is to store as INT96, as ADF does. Spark reads no other kind."""
 
 
 def traits(column: pa.Field) -> Traits:

@@ -70,6 +70,8 @@ def _retyped(values: pa.Array, source: pa.Field, target: pa.Field, style: Style)
     if is_plain_text(source):
         text = values if values.type == pa.string() else values.cast(pa.string())
         return _from_text(text, target, style)
+    if pa.types.is_nested(values.type) and pa.types.is_nested(target.type):
+        return _nested(values, target.type)
     if _cast_is_exact(values.type, target.type):
         if (cast := try_cast(values, target.type)) is not None:
             return cast
@@ -81,7 +83,37 @@ def _retyped(values: pa.Array, source: pa.Field, target: pa.Field, style: Style)
     text = values.cast(pa.string()) if traits(source).kind else to_text(values, source)
     if pa.types.is_time(target.type) and is_moment(source):
         refuse(text.is_valid(), "is a date, and the column takes only a time of day")
-    return _from_text(text, target, replace(style, culture=None, format=None))
+    return _from_text(text, target, replace(style, culture=None, format=None, doubts_points=False))
+
+
+def _nested(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Arrow's cast drops the members that the type lacks, and rounds floats."""
+
+    def exactly(piece: pa.Array) -> pa.Array | None:
+        if (cast := try_cast(piece, kind)) is None:
+            return None
+        # Nothing is cast to the null type, and nothing was there to lose.
+        back = try_cast(cast, _without_null_type(piece.type))
+        same = back is not None and (back.equals(piece) or _json(back).equals(_json(piece)))
+        return cast if same else None
+
+    if (whole := exactly(values)) is not None:
+        return whole
+    rows = [exactly(values.take([row])) for row in range(len(values))]
+    refuse(pa.array([row is None for row in rows]), f"doesn't fit the column's type, {kind}")
+    return pa.concat_arrays(rows)
+
+
+def _without_null_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct((member.name, _without_null_type(member.type)) for member in kind)
+    if pa.types.is_list(kind):
+        return pa.list_(_without_null_type(kind.value_type))
+    return pa.string() if pa.types.is_null(kind) else kind
+
+
+def _json(values: pa.Array) -> pa.Array:
+    return to_text(values, pa.field("", values.type))
 
 
 def _cast_is_exact(source: pa.DataType, target: pa.DataType) -> bool:
@@ -90,7 +122,7 @@ def _cast_is_exact(source: pa.DataType, target: pa.DataType) -> bool:
         return bool(source.precision - source.scale <= target.precision - target.scale)
     if pa.types.is_timestamp(source) and pa.types.is_timestamp(target):
         return True
-    alike = (pa.types.is_integer, is_binary, pa.types.is_nested)
+    alike = (pa.types.is_integer, is_binary)
     return any(test(source) and test(target) for test in alike)
 
 
@@ -122,7 +154,7 @@ def _from_text(text: pa.Array, target: pa.Field, style: Style) -> pa.Array:
     if style.format and is_time(target):
         text = parse_times(tidy(text), style)
     if pa.types.is_duration(kind):
-        return to_duration(text, kind)
+        return to_duration(text, kind, style)
     if marked or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind)):
         return to_moment(text, target, style)
     if is_binary(kind):

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from .texts import literal
 
+SETTINGS = "the translator's typeConversionSettings"
 _PIECE = 512
 
 
@@ -22,16 +23,27 @@ class Style:
     span: bool = False
     """`format` is one of .NET's for a TimeSpan instead."""
     truncate: bool | None = None
-    """ADF's allowDataTruncation. Unset, only digits of a second may be dropped."""
+    """ADF's allowDataTruncation. Unset, only the last digits of a second or a float may go."""
     boolean_as_number: bool = False
     day_first: bool | None = None
     """What the column's dates have shown so far, where neither culture nor format says."""
+    doubts_points: bool = False
+    """Nothing has shown yet that the point in a number such as 1.000 is a decimal one."""
+    semicolons: bool = False
+    """The file has them between its columns, as is usual where a point marks thousands."""
 
 
 class Misfits(Exception):
     def __init__(self, reasons: dict[int, str]) -> None:
         self.reasons = reasons
         """By row, each to follow the value: "isn't a number"."""
+
+
+class Ambiguous(Exception):
+    """A column that can't be read without a setting. Skipping its rows would only hide that."""
+
+    def __init__(self, rows: pa.Array, reason: str) -> None:
+        self.row, self.reason = int(pc.indices_nonzero(rows)[0].as_py()), reason
 
 
 def refuse(rows: pa.Array, reason: str) -> None:

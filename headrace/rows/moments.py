@@ -13,15 +13,25 @@ from headrace.expressions.dates.patterns import read_pattern
 from headrace.expressions.dates.timestamp import DAY, SECOND
 
 from .columns import traits
-from .misfits import Style, one_by_one, piece_by_piece, refuse, tidy, try_cast
+from .misfits import (
+    SETTINGS,
+    Ambiguous,
+    Misfits,
+    Style,
+    one_by_one,
+    piece_by_piece,
+    refuse,
+    tidy,
+    try_cast,
+)
 from .texts import TICKS_PER_SECOND, concat, literal, to_text
 from .times import nanoseconds_of
 
-_SETTINGS = "the translator's typeConversionSettings"
-_CUT = f"has more than the column holds. To drop the rest, set {_SETTINGS}.allowDataTruncation"
+_CUT = f"has more than the column holds. To drop the rest, set {SETTINGS}.allowDataTruncation"
+_SET_ORDER = f"Set {SETTINGS}.culture, such as en-US or en-GB, or its dateTimeFormat"
 _EPOCH = 719_162 * DAY
 _UNITS = {10**3: "microsecond", 10**6: "millisecond", 10**9: "second", DAY * 100: "day"}
-_ZERO, _FOUR, _TWELVE = (pa.scalar(number, pa.int32()) for number in (0, 4, 12))
+_ZERO, _FOUR, _TWELVE, _LAST_DAY = (pa.scalar(number, pa.int32()) for number in (0, 4, 12, 31))
 _NUMERIC = (
     r"^(?P<a>\d{1,4})[-/.](?P<b>\d\d?)[-/.](?P<c>\d{1,4})(?:(?:T|,? +)(?P<hour>\d\d?):"
     r"(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?)?$"
@@ -30,11 +40,20 @@ _NUMERIC_FORMAT = (
     r"(yyyy([-/.])MM?\2dd?|(dd?)([-/.])MM?\4yyyy|MM?([-/.])dd?\5yyyy)"
     r"([ T](HH?:mm(:ss(\.[fF]+)?)?|hh?:mm(:ss)? tt))?"
 )
-_YEAR_LAST = r"^(?:\D*|.*\s)(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?:\d\d|\d{4})(?:[T\s,]|$)"
+_YEAR_LAST = r"^(?:\D*|.*\s)(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<c>\d\d|\d{4})(?:[T\s,]|$)"
+_MAYBE_YEAR_FIRST = r"^(\D*|.*\s)\d\d[-/. ]+(0?[1-9]|1[0-2])[-/. ]+(0?[1-9]|[12]\d|3[01])([T\s,]|$)"
 
 
 def to_moment(text: pa.Array, target: pa.Field, style: Style) -> pa.Array:
     """A time with an offset is moved to UTC, unless the target keeps offsets."""
+    try:
+        return _to_moment(text, target, style)
+    except Misfits:
+        _refuse_both_orders(tidy(text), style)
+        raise
+
+
+def _to_moment(text: pa.Array, target: pa.Field, style: Style) -> pa.Array:
     kind = traits(target).kind
     if kind == "time" or pa.types.is_time(target.type):
         return _to_time(text, target, style)
@@ -70,11 +89,15 @@ def formatted(text: pa.Array, style: Style) -> pa.Array:
     return one_by_one(text, convert, pa.string())
 
 
-def to_duration(text: pa.Array, kind: pa.DataType) -> pa.Array:
+def to_duration(text: pa.Array, kind: pa.DataType, style: Style) -> pa.Array:
     def convert(value: str) -> int:
         nanoseconds = nanoseconds_of(value)
-        steps = abs(nanoseconds) * TICKS_PER_SECOND[kind.unit] // 10**9
-        return int(steps if nanoseconds > 0 else -steps)
+        steps, rest = divmod(abs(nanoseconds), _step(kind))
+        if rest and not _may_cut(kind, style):
+            raise ValueError(_CUT)
+        if steps >= 2**63:
+            raise ValueError("is a longer span than the column holds")
+        return steps if nanoseconds > 0 else -steps
 
     return one_by_one(tidy(text), convert, kind)
 
@@ -152,24 +175,50 @@ def _learn_day_order(text: pa.Array, style: Style) -> None:
         pattern = style.format or find_culture(style.culture or "").patterns["d"]
         style.day_first = pattern.startswith("d")
     elif style.day_first is None:
-        first, second = (n.cast(pa.int32()) for n in pc.extract_regex(text, _YEAR_LAST).flatten())
-        days_first, days_second = (pc.greater(n, _TWELVE).true_count for n in (first, second))
-        if days_first or days_second:
-            style.day_first = days_first > days_second
+        first, second, year = _fields(text)
+        year_first = pc.match_substring_regex(text, _MAYBE_YEAR_FIRST)
+        low, high = pc.min_element_wise(first, second), pc.max_element_wise(first, second)
+        year_last = pc.and_(pc.and_(pc.greater(low, _ZERO), _is_month(low)), _is_day(high))
+        if year_first.true_count and not pc.and_not(year_last, year_first).true_count:
+            same = pc.and_(pc.equal(first, second), pc.equal(first, year))
+            if (differ := pc.invert(same)).true_count:
+                raise Ambiguous(differ, f"could start or end with the year. {_SET_ORDER}")
+        days_first, days_second = _only_day(first, second), _only_day(second, first)
+        if days_first.true_count or days_second.true_count:
+            style.day_first = days_first.true_count >= days_second.true_count
         elif (differ := pc.not_equal(first, second)).true_count:
-            raise Ambiguous(pc.indices_nonzero(differ)[0].as_py())
+            raise Ambiguous(differ, f"could start with the day or the month. {_SET_ORDER}")
 
 
-class Ambiguous(Exception):
-    """A column that can't be read without a setting. Skipping its rows would only hide that."""
+def _refuse_both_orders(text: pa.Array, style: Style) -> None:
+    if style.format or style.culture or style.day_first is None:
+        return
+    first, second, _ = _fields(text)
+    others = _only_day(second, first) if style.day_first else _only_day(first, second)
+    if others.true_count:
+        own, usual = ("month", "day") if style.day_first else ("day", "month")
+        raise Ambiguous(
+            others,
+            f"has the {own} first, and other dates in the column have the {usual} first. "
+            "With both orders in one column, no date in it is certain. Correct the source",
+        )
 
-    reason = (
-        f"could start with the day or the month. Set {_SETTINGS}.culture, such as en-US or "
-        "en-GB, or its dateTimeFormat"
-    )
 
-    def __init__(self, row: int) -> None:
-        self.row = row
+def _fields(text: pa.Array) -> list[pa.Array]:
+    """The three numbers of each date that may end with its year."""
+    return [field.cast(pa.int32()) for field in pc.extract_regex(text, _YEAR_LAST).flatten()]
+
+
+def _only_day(day: pa.Array, month: pa.Array) -> pa.Array:
+    return pc.and_(pc.and_not(_is_day(day), _is_month(day)), _is_month(month))
+
+
+def _is_day(numbers: pa.Array) -> pa.Array:
+    return pc.less_equal(numbers, _LAST_DAY)
+
+
+def _is_month(numbers: pa.Array) -> pa.Array:
+    return pc.less_equal(numbers, _TWELVE)
 
 
 def _slowly(text: pa.Array, target: pa.Field, style: Style) -> pa.Array:
@@ -177,6 +226,8 @@ def _slowly(text: pa.Array, target: pa.Field, style: Style) -> pa.Array:
     if style.format:
         read_pattern(style.format, culture)
     kind = traits(target).kind
+    if style.truncate is False:  # .NET's dates, which read the rest, keep seven digits.
+        refuse(pc.match_substring_regex(text, r":\d\d\.\d{7}0*[1-9]"), _CUT)
     write = partial(_as_text, kind) if kind else partial(_as_number, target.type, style)
     stored = pa.date32() if pa.types.is_date(target.type) else target.type
     moments = one_by_one(text, lambda value: write(_parse(value, style.format, culture)), stored)
@@ -184,7 +235,7 @@ def _slowly(text: pa.Array, target: pa.Field, style: Style) -> pa.Array:
 
 
 def _parse(text: str, format: str | None, culture: str) -> Timestamp:
-    advice = f"isn't a date that can be read. If it is a date, set {_SETTINGS}.dateTimeFormat"
+    advice = f"isn't a date that can be read. If it is a date, set {SETTINGS}.dateTimeFormat"
     # .NET would make a month of 2024.5, and take 24-01-15 for a day in 2015.
     if not format and re.fullmatch(r"\d+[.,]\d+|\d\d-\d\d-\d\d(\s.*)?", text):
         raise ValueError(advice)

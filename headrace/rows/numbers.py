@@ -11,19 +11,94 @@ import pyarrow.compute as pc
 
 from headrace.expressions.cultures import find_culture
 
-from .misfits import Style, longest, one_by_one, piece_by_piece, tidy, try_cast
+from .misfits import (
+    SETTINGS,
+    Ambiguous,
+    Misfits,
+    Style,
+    longest,
+    one_by_one,
+    piece_by_piece,
+    tidy,
+    try_cast,
+)
 from .texts import holds, joined
 
 _EXACT = Context(prec=200, rounding=ROUND_HALF_UP)
-_SET_CULTURE = "Set the translator's typeConversionSettings.culture, such as en-US or de-DE"
+_SET_CULTURE = f"Set {SETTINGS}.culture, such as en-US or de-DE"
+_ALLOW = f"{SETTINGS}.allowDataTruncation"
 _NOT_FINITE = ("nan", "inf", "infinity")
+_THOUSANDS = r"^\s*[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?\s*$"
+_FLOATS = {16: (3, 2**11), 32: (6, 2**24), 64: (15, 2**53)}
+"""By width: the digits that a float always keeps, and where it starts to skip whole numbers."""
 
 
 def to_number(text: pa.Array, kind: pa.DataType, style: Style) -> pa.Array:
     point = find_culture(style.culture or "").decimal_point
-    if point == "." and (numbers := by_arrow(text, kind)) is not None:
-        return numbers
-    text = tidy(text)
+    numbers = by_arrow(text, kind) if point == "." else None
+    if style.doubts_points and (numbers is None or not pa.types.is_integer(kind)):
+        _settle_points(text, kind, style)
+    if numbers is None:
+        numbers = _in_any_spelling(tidy(text), kind, style, point)
+    if pa.types.is_floating(kind) and not style.truncate:
+        _refuse_lost_digits(text, numbers, style)
+    return numbers
+
+
+def _settle_points(text: pa.Array, kind: pa.DataType, style: Style) -> None:
+    """1.250 is a fraction, unless there is a sign of thousands and no number such as 1.25."""
+    if not holds(text, "."):
+        return
+    for piece in (text[:64], text):
+        grouped = pc.match_substring_regex(piece, _THOUSANDS)
+        if pc.and_not(pc.match_substring_regex(piece, r"\.\d"), grouped).true_count:
+            style.doubts_points = False
+            return
+
+    def has(pattern: str) -> bool:
+        return bool(pc.match_substring_regex(text, pattern).true_count)
+
+    # A program that writes 1.250 for a fraction would write 500 as 500.000.
+    mixed = has(r"^\s*-?[1-9]\d{0,2}\s*$") and has(r"\.\d\d0\s*$")
+    likely = pa.types.is_integer(kind) or style.semicolons or mixed or has(r"\d,\d")
+    if likely and grouped.true_count:
+        raise Ambiguous(grouped, f"could have a decimal point or a thousands point. {_SET_CULTURE}")
+
+
+def _refuse_lost_digits(text: pa.Array, floats: pa.Array, style: Style) -> None:
+    """Unless truncation is forbidden, a float may round a fraction, but not a whole number."""
+    width = floats.type.bit_width
+    digits, whole = _FLOATS[width]
+    if longest(text) <= digits and not _has_letter(text, "eE"):
+        return
+    sizes = pc.abs(floats.cast(pa.float64()))
+    doubtful = pc.greater(pc.binary_length(pc.ascii_trim(text, "-0. ")), digits)
+    if style.truncate is None:
+        doubtful = pc.and_(doubtful, pc.greater_equal(sizes, float(whole)))
+    vanished = pc.and_(pc.equal(sizes, 0.0), pc.match_substring_regex(text, "^[^eE]*[1-9]"))
+    rows = pc.indices_nonzero(pc.and_(pc.or_(doubtful, vanished), pc.is_finite(sizes)))
+    given, kept = tidy(text.take(rows)), floats.take(rows)
+    shortest = kept.cast(pa.string())
+    changed = pa.table([rows, given, shortest, kept], list("abcd")).filter(
+        pc.not_equal(given, shortest)
+    )
+    lost = [
+        row
+        for row, spelled, short, exact in zip(*changed.to_pydict().values(), strict=True)
+        if not _stands_for(_read(spelled, style.culture), short, exact)
+    ]
+    if lost:
+        reason = f"has more digits than a {width}-bit float. To round it, set {_ALLOW}"
+        raise Misfits(dict.fromkeys(lost, reason))
+
+
+def _stands_for(number: Decimal, shortest: str, exact: float) -> bool:
+    """Programs print a float with as few digits as they can, or with a set number of them."""
+    to_as_many_digits = Context(prec=len(number.as_tuple().digits))
+    return number in (Decimal(shortest), to_as_many_digits.create_decimal_from_float(exact))
+
+
+def _in_any_spelling(text: pa.Array, kind: pa.DataType, style: Style, point: str) -> pa.Array:
     # 1,234 may be a thousand or a fraction, unless something in the column tells which.
     settled = bool(style.culture) or pa.types.is_integer(kind) or holds(text, ".")
 
@@ -111,10 +186,7 @@ def _decimal(number: Decimal, kind: pa.DataType, style: Style) -> Decimal:
     if rounded.copy_abs() >= limit:
         raise ValueError(f"is too large for {name}")
     if rounded != number and not style.truncate:
-        raise ValueError(
-            f"has more decimal places than {name}. To round it, set the translator's "
-            "typeConversionSettings.allowDataTruncation"
-        )
+        raise ValueError(f"has more decimal places than {name}. To round it, set {_ALLOW}")
     return rounded
 
 

@@ -8,8 +8,7 @@ import pytest
 
 from headrace.rows.columns import Traits, with_traits
 from headrace.rows.convert import convert
-from headrace.rows.misfits import Misfits, Style
-from headrace.rows.moments import Ambiguous
+from headrace.rows.misfits import Ambiguous, Misfits, Style
 
 MONEY, STAMP, DAY, TEXT = pa.decimal128(10, 2), pa.timestamp("us"), pa.date32(), pa.string()
 GUID = "6F9619FF-8B86-D011-B42D-00C04FC964FF"
@@ -45,6 +44,14 @@ def converted(values, target, source=TEXT, **style):
         ("1.005", MONEY, {"truncate": True}, Decimal("1.01")),
         ("9" * 38, pa.decimal128(38, 0), {}, Decimal("9" * 38)),
         ("1e5", pa.float64(), {}, 100000.0),
+        ("0.12345678901234567890", pa.float64(), {}, 0.12345678901234568),
+        ("9007199254740993", pa.float64(), {"truncate": True}, 2.0**53),
+        *(
+            (spelling, pa.float64(), {"truncate": False}, 0.1)
+            for spelling in ("0.10000000000000001", "1.000000000000000056e-01", "0.1" + "0" * 30)
+        ),
+        ("24/01/15", DAY, {"format": "yy/MM/dd"}, date(2024, 1, 15)),
+        ("24/01/15", DAY, {"culture": "en-GB"}, date(2015, 1, 24)),
         ("-Infinity", pa.float64(), {}, float("-inf")),
         ("TRUE", pa.bool_(), {}, True),
         (" no", pa.bool_(), {}, False),
@@ -65,7 +72,7 @@ def converted(values, target, source=TEXT, **style):
             (spelling, DAY, {}, date(2024, 1, 31))
             for spelling in (
                 *("31.01.2024", "2024/1/31", "20240131", "31-Jan-24", "January 31, 2024"),
-                *("1/31/24", "31/1/24", "2024-01-31 00:00:00.0000000"),
+                *("1/31/24", "01/31/24", "2024-01-31 00:00:00.0000000"),
             )
         ),
         ("01/02/2024", DAY, {"culture": "en-GB"}, date(2024, 2, 1)),
@@ -108,7 +115,18 @@ def test_text_is_read_exactly(text, target, style, expected):
         ("2024-02-30", DAY, {}, "isn't a date"),
         ("2/30/2024", DAY, {}, "isn't a date"),
         ("45322", DAY, {}, "isn't a date"),
-        ("24-01-15", DAY, {}, "dateTimeFormat"),
+        ("24-01-15", DAY, {"culture": "en-GB"}, "dateTimeFormat"),
+        (
+            "2024-01-31 09:30:00.123456789 +02:00",
+            pa.timestamp("ns"),
+            {"truncate": False},
+            "has more",
+        ),
+        ("1.00:00:00.0000005", pa.duration("us"), {"truncate": False}, "allowDataTruncation"),
+        ("9007199254740993", pa.float64(), {}, "more digits than a 64-bit float"),
+        ("123456789.123", pa.float32(), {}, "more digits than a 32-bit float"),
+        ("1e-400", pa.float64(), {}, "more digits"),
+        ("0.12345678901234567890", pa.float64(), {"truncate": False}, "more digits"),
         ("2024-01-31 09:30", DAY, {}, "allowDataTruncation"),
         ("2024-01-31 09:30:00.1234567", STAMP, {"truncate": False}, "allowDataTruncation"),
         ("9999-01-01", pa.timestamp("ns"), {}, "outside the years"),
@@ -175,15 +193,37 @@ def test_typed_values_are_never_cut(value, source, target):
         converted([value], target, source)
 
 
-@pytest.mark.parametrize("year", ["2024", "24"])
+@pytest.mark.parametrize("year", ["1999", "99"])
 def test_the_order_of_day_and_month_is_never_guessed(year):
     either, day_first, month_first = (f"{start}/{year}" for start in ("1/2", "13/2", "2/13"))
-    assert converted([either, day_first], DAY)[0] == date(2024, 2, 1)
-    assert converted([either, month_first], DAY)[0] == date(2024, 1, 2)
+    assert converted([either, day_first], DAY)[0] == date(1999, 2, 1)
+    assert converted([either, month_first], DAY)[0] == date(1999, 1, 2)
     with pytest.raises(Ambiguous):
         converted([either], DAY)
-    with pytest.raises(Misfits):
+    with pytest.raises(Ambiguous, match="both orders"):
         converted([day_first, month_first], DAY)
+    with pytest.raises(Ambiguous, match="both orders"):
+        converted([either, month_first], DAY, day_first=True)
+
+
+@pytest.mark.parametrize("odd", [None, "N/A", "00/00/00", "24/45/01"])
+@pytest.mark.parametrize("text", ["24/01/15", "24.01.15 09:30", "24-1-15", "01/01/24"])
+def test_the_place_of_a_short_year_is_never_guessed(text, odd):
+    with pytest.raises(Ambiguous, match="start or end with the year"):
+        converted([odd, text], STAMP)
+
+
+def test_a_date_that_cannot_start_with_its_year_settles_the_others():
+    assert converted(["24/01/15", "3/02/15"], DAY) == [date(2015, 1, 24), date(2015, 2, 3)]
+
+
+def test_a_nested_value_is_converted_whole_or_not_at_all():
+    wide = pa.struct({"a": pa.float64(), "b": pa.list_(pa.int64())})
+    narrow = pa.struct({"a": pa.float32()})
+    assert converted([{"a": 1.5}, None], wide, narrow) == [{"a": 1.5, "b": None}, None]
+    with pytest.raises(Misfits) as misfits:
+        converted([{"a": 1.5}, {"a": 1.5, "b": [1]}, {"a": 123456789.123}], narrow, wide)
+    assert list(misfits.value.reasons) == [1, 2]
 
 
 SPAN, CLOCK = pa.duration("us"), pa.time64("us")

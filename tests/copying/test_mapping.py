@@ -167,3 +167,42 @@ def test_a_mapping_s_type_chooses_between_the_time_and_span_formats(rig):
     assert [str(value) for value in row.values()] == ["21:30:00", "00:01:05"]
     rig.copy(parquet("out/f"), csv("out/f.csv"), translator=translator)
     assert rig.text("out/f.csv") == 'at,took\r\n"9.30 PM","01-05"\r\n'
+
+
+def numbers_from(rig, values, kind, delimiter=",", **settings):
+    rig.put("in/f.csv", "n\n" + "".join(f'"{value}"\n' for value in values))
+    translator = mapped(("n", {"name": "n", "type": kind}), **settings)
+    source = csv("in/f.csv", columnDelimiter=delimiter)
+    rig.copy(source, parquet("out/f"), translator=translator, enableSkipIncompatibleRow=True)
+    return rig.get_table("out/f")["n"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "delimiter"),
+    [
+        (["1.000", "500"], "Int32", ","),
+        (["1.250"], "Int32", ","),
+        (["1.234", "2.345"], "Double", ";"),
+        (["1.250", "500"], "Decimal", ","),
+        (["1.234", "2,5"], "Double", ","),
+    ],
+)
+def test_a_point_that_may_mark_thousands_is_never_guessed(rig, values, kind, delimiter):
+    with pytest.raises(HeadraceError, match=r"line 2, column 'n': .* thousands point.*culture"):
+        numbers_from(rig, values, kind, delimiter)
+    thousands = numbers_from(rig, values, kind, delimiter, culture="de-DE")
+    assert thousands[0] == int(values[0].replace(".", ""))
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "delimiter", "settings"),
+    [
+        (["1.000", "1500.000"], "Int32", ",", {}),
+        (["1.000"], "Int32", ";", {"culture": "en-US"}),
+        (["1.234", "0.125"], "Double", ";", {}),
+        (["1.250", "2.345"], "Double", ",", {}),
+        (["1.234", "500"], "Double", ",", {}),
+    ],
+)
+def test_a_decimal_point_that_leaves_no_doubt(rig, values, kind, delimiter, settings):
+    assert numbers_from(rig, values, kind, delimiter, **settings) == [*map(float, values)]

@@ -75,7 +75,7 @@ def test_a_time_that_java_could_not_read_back_is_refused(rig, wrap):
     moments = [datetime(1960, 1, 1), datetime(2024, 1, 1, 0, 0, 0, 5), None]
     moments.append(datetime(1960, 1, 1, 0, 0, 0, 500_000))
     rig.put_table("in/f", pa.table({"at": list(map(wrap, moments))}))
-    with pytest.raises(HeadraceError, match=r"'at' holds 1960-01-01T00:00:00\.5\. A time before"):
+    with pytest.raises(HeadraceError, match=r"in/f, row 4, column 'at': .*00\.5.* before 1970"):
         rig.copy(parquet("in/f"), dataset("Orc", "out/f"))
     assert rig.names("out") == []
 

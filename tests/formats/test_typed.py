@@ -184,3 +184,42 @@ def test_a_file_that_is_cut_short_is_refused(rig, kind, kept):
 def test_a_time_that_its_zone_moved_past_the_year_9999_stays_readable(rig):
     rig.put_table("in/f", pa.table({"at": pa.array([253_402_304_399], pa.timestamp("s"))}))
     assert rig.rows(parquet("in/f")) == [{"at": "10000-01-01T00:59:59"}]
+
+
+@pytest.mark.parametrize("kind", ["Parquet", "Avro", "Orc"])
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda texts: pa.array(texts),
+        lambda texts: pa.array(texts).dictionary_encode(),
+        lambda texts: pa.array([{"in": ["a", text]} for text in texts]),
+        lambda texts: pa.array([{text: 1} for text in texts], pa.map_(pa.string(), pa.int32())),
+    ],
+)
+def test_text_that_is_not_utf8_is_named(rig, kind, shaped):
+    rows = pa.table({"id": range(4), "s": shaped(["é", "ok", "cafX", "ok"])})
+    rig.put_table("in/f", rows, compression="none", row_group_size=2)
+    if kind != "Parquet":
+        plain = {"orcCompressionCodec": "none"} if kind == "Orc" else {}
+        rig.copy(parquet("in/f"), dataset(kind, "in/f", **plain))
+    rig.put("in/f", rig.get("in/f").replace(b"cafX", b"caf\xe9"))
+    message = r"in/f, row 3, column 's': the text isn't valid UTF-8"
+    with pytest.raises(HeadraceError, match=message):
+        rig.rows(dataset(kind, "in/f"))
+    with pytest.raises(HeadraceError, match=message):
+        rig.copy(dataset(kind, "in/f"), dataset("Json", "out/f"))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([0, 2**63 - 1], pa.timestamp("us")),
+        pa.array([[], [0, 2**31 - 1]], pa.list_(pa.date32())),
+        pa.array([0, 25 * 3_600_000]).cast(pa.int32()).view(pa.time32("ms")),
+        pa.array([1, 1000], pa.decimal128(4)).view(pa.decimal128(3)),
+    ],
+)
+def test_a_value_outside_its_own_type_is_named(rig, values):
+    rig.put_table("in/f", pa.table({"v": values}))
+    with pytest.raises(HeadraceError, match=r"in/f, row 2, column 'v': the value is outside"):
+        rig.copy(parquet("in/f"), csv("out/f"))

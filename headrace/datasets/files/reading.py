@@ -1,16 +1,17 @@
 """A source's files, as bytes or as rows."""
 
 import io
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, BinaryIO, cast
 from urllib.parse import unquote
 
+from headrace.connectors.attempt import Attempt
 from headrace.connectors.stores import BadName, Changed, Entry, Missing, join
 from headrace.definitions import shapes
 from headrace.errors import HeadraceError
-from headrace.formats.base import Reading, Unpacking
+from headrace.formats.base import ARCHIVES, Reading, Unpacking
 from headrace.rows.threads import in_order, workers_for
 from headrace.values import member
 
@@ -56,6 +57,14 @@ class FileSource:
         with closing(in_order(self._open, small, workers)) as opened:
             for file in self.selected:
                 yield from self.parts(file, next(opened) if file.is_small else None)
+
+    def preview(self) -> Callable[[], Generator[Part]] | None:
+        """Opens the parts once more, uncounted. None if they can't differ in their types."""
+        several = len(self.selected) > 1 or self.files.compression.type in ARCHIVES
+        if not (self.selected and several and self.files.format.holds == "types"):
+            return None
+        quiet = replace(self._use, counters={}, attempt=Attempt())
+        return lambda: FileSource(quiet, self.selected).all_parts()
 
     def parts(self, file: Selected, opened: BinaryIO | None = None) -> Generator[Part]:
         import pyarrow as pa

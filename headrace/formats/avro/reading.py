@@ -1,7 +1,9 @@
 """Avro records as batches."""
 
 import io
+import json
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,8 +17,10 @@ from fastavro.schema import SchemaParseException
 
 from headrace.rows.columns import Traits, with_traits
 from headrace.rows.json_rows import ENCODER
+from headrace.rows.names import require_few
 
 from ..base import FormatError, Reading, Rows
+from ..validity import NOT_UTF8, bad_value, checked
 from .container import Block, read_container, start_container
 from .types import MOMENTS, PRIMITIVES, branches, counted, is_flat, with_counts
 
@@ -42,14 +46,33 @@ def read(file: Reading) -> Rows:
         flat, parsed = is_flat(plain), parse_schema(plain)
 
     def batches() -> Iterator[pa.RecordBatch]:
+        done = 0
         with _explained(file.path):
             for block in _joined(blocks):
-                if flat:
-                    yield _by_polars(block, plain, schema)
-                else:
-                    yield _by_fastavro(block, parsed, types.row)
+                try:
+                    if flat:
+                        yield _by_polars(block, plain, schema)
+                    else:
+                        yield _by_fastavro(block, parsed, types.row)
+                except ValueError:
+                    if found := _first_bad_text(block, parsed):
+                        raise bad_value(file.path, done + found[0], found[1], NOT_UTF8) from None
+                    raise
+                done += block.rows
 
-    return Rows(schema, (batch.cast(schema) for batch in batches()))
+    require_few(len(schema), file.path)
+    return Rows(schema, checked((batch.cast(schema) for batch in batches()), file.path))
+
+
+def _first_bad_text(block: Block, record: Any) -> tuple[int, str] | None:
+    """The row and column of the first text that isn't UTF-8."""
+    data = io.BytesIO(block.data)
+    for row in range(block.rows):
+        found: Any = schemaless_reader(data, record, handle_unicode_errors="surrogateescape")
+        for name, value in found.items():
+            if re.search("[\udc80-\udcff]", json.dumps(value, ensure_ascii=False, default=repr)):
+                return row, name
+    return None
 
 
 def _joined(blocks: Iterator[Block]) -> Iterator[Block]:

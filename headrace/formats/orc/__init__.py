@@ -30,6 +30,11 @@ class Orc(Format):
         file.cleanup.callback(found.close)
         return Rows(next(found), found)
 
+    def refuse_unwritable(self, values: pa.Array) -> None:
+        from .writing import refuse_early_fractions
+
+        refuse_early_fractions(values)
+
     def write(
         self,
         stream: BinaryIO,

@@ -8,11 +8,17 @@ import pyarrow.compute as pc
 from pyarrow import orc
 
 from headrace.errors import Unsupported
-from headrace.rows.texts import TICKS_PER_SECOND, iso_text
+from headrace.rows.misfits import Misfits
+from headrace.rows.nested import rows_where
+from headrace.rows.texts import TICKS_PER_SECOND
 
 from ..storable import storable_schema, stored
 
 _STRIPE_BYTES = 32 * 1024 * 1024
+_EARLY = (
+    "has a time before 1970 with a fraction of a second, which can't be written to ORC so that "
+    "Spark and Hive read it. Map the column to String, or write Parquet"
+)
 
 
 def write(
@@ -27,7 +33,8 @@ def write(
         for batch in batches:
             batch = stored(batch, schema)
             for name, values in zip(schema.names, batch.columns, strict=True):
-                _refuse_early_fractions(name, values)
+                if rows_where(values, _has_early_fraction):
+                    raise Unsupported(f"The column '{name}' {_EARLY}.")
             writer.write(pa.Table.from_batches([batch]))
 
 
@@ -39,25 +46,16 @@ def _has(kind: pa.DataType) -> bool:
     return decimal or kind in plain or any(test(kind) for test in families)
 
 
-def _refuse_early_fractions(name: str, values: pa.Array) -> None:
+def refuse_early_fractions(values: pa.Array) -> None:
     """Arrow writes them with negative nanoseconds, and ORC's Java reader then fails the file."""
-    kind = values.type
-    if pa.types.is_struct(kind):
-        for member in values.flatten():
-            _refuse_early_fractions(name, member)
-    elif pa.types.is_map(kind):
-        entries = pa.list_(pa.struct([kind.key_field, kind.item_field]))
-        _refuse_early_fractions(name, values.cast(entries))
-    elif pa.types.is_list(kind):
-        _refuse_early_fractions(name, values.flatten())
-    elif pa.types.is_timestamp(kind):
-        ticks, second = values.view(pa.int64()), TICKS_PER_SECOND[kind.unit]
-        if (pc.min(ticks).as_py() or 0) >= 0:
-            return
-        whole = pc.multiply(pc.divide(ticks, second), second)
-        if len(early := values.filter(pc.less(ticks, whole))):
-            raise Unsupported(
-                f"The column '{name}' holds {iso_text(early[:1])[0]}. A time before 1970 with a "
-                "fraction of a second can't be written to ORC so that Spark and Hive read it. "
-                "Map the column to String, or write Parquet."
-            )
+    if rows := rows_where(values, _has_early_fraction):
+        raise Misfits(dict.fromkeys(rows, _EARLY))
+
+
+def _has_early_fraction(values: pa.Array) -> pa.Array | None:
+    if not pa.types.is_timestamp(values.type):
+        return None
+    ticks, second = values.view(pa.int64()), TICKS_PER_SECOND[values.type.unit]
+    if (pc.min(ticks).as_py() or 0) >= 0:
+        return None
+    return pc.less(ticks, pc.multiply(pc.divide(ticks, second), second))
