@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
 
-from headrace.connectors.databases import Results, SqlParameter
+from headrace.connectors.databases import Results, SqlParameter, require_committed
 from headrace.connectors.sql.parameters import Argument, parameter
 from headrace.connectors.sql.time_limit import DEFAULT_LIMIT, TimeLimit
 from headrace.definitions.model import Reference
@@ -62,6 +62,7 @@ def run(settings: Settings, call: Call) -> JsonObject:
             with attempt.counting():
                 results = session.execute(block.text, parameters)
                 output.add(results, keep_rows=block.type == "Query")
+        require_committed(session)
     return {
         "resultSetCount": len(output.result_sets),
         "recordsAffected": output.records_affected,

@@ -2,6 +2,7 @@
 
 from dataclasses import field
 
+from headrace.connectors.databases import require_committed
 from headrace.connectors.sql.parameters import Argument, procedure_parameters
 from headrace.connectors.sql.text import parse_name
 from headrace.definitions.model import Reference
@@ -22,4 +23,5 @@ def run(settings: Settings, call: Call) -> JsonObject:
     with call.link(settings.linked_service_name).database().session(call.attempt) as session:
         call.attempt.point_of_no_return()
         session.call(procedure, parameters).finish()
+        require_committed(session)
     return {}

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol, Self
 
+from headrace.errors import HeadraceError
 from headrace.values import Json
 
 from .attempt import Attempt
@@ -80,6 +81,9 @@ class Session(Protocol):
 
     def call(self, procedure: TableName, parameters: Sequence[SqlParameter] = ()) -> Results: ...
 
+    def in_transaction(self) -> bool:
+        """Whether the user's SQL has begun a transaction and not ended it."""
+
     def read(self, table: TableName) -> pa.RecordBatchReader: ...
 
     def columns(self, table: TableName) -> pa.Schema | None:
@@ -118,6 +122,18 @@ class Session(Protocol):
 
     def quoted(self, table: TableName) -> str:
         """An existing table's name, as it stands in this database's SQL."""
+
+
+LEFT_OPEN = (
+    "The SQL began a transaction and didn't commit it, so its changes were rolled back. "
+    "End it with COMMIT or ROLLBACK."
+)
+
+
+def require_committed(session: Session) -> None:
+    """Call after the user's last statement: closing a session rolls back what it left open."""
+    if session.in_transaction():
+        raise HeadraceError(LEFT_OPEN, code="SqlOperationFailed")
 
 
 class Database(Protocol):

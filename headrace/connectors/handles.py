@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import TYPE_CHECKING
 
 from headrace.errors import HeadraceError, suggest
 from headrace.values import JsonObject, find_name
 
 from .attempt import Attempt
-from .databases import Database, SqlParameter
+from .databases import Database, SqlParameter, require_committed
 from .sql.text import parse_name
 from .stores import FileStore
 
@@ -72,6 +73,7 @@ class Tables:
         with self.database.session(self.attempt) as session:
             for result in session.execute(sql, parameters).sets:
                 rows = _objects(result)
+            require_committed(session)
         return rows
 
     def rows(self, table: str) -> list[JsonObject]:
@@ -96,7 +98,18 @@ class Tables:
 def _objects(result: pa.RecordBatchReader) -> list[JsonObject]:
     from headrace.rows.json_rows import to_objects
 
-    return [row for batch in result for row in to_objects(batch)]
+    names = _distinct(result.schema.names)
+    return [row for batch in result for row in to_objects(batch.rename_columns(names))]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A name that is repeated, or that several columns lack, goes on as `name_2`, `name_3`."""
+    given, found = set(names), dict[str, None]()
+    for name in names:
+        numbered = (f"{name}_{number}" for number in count(2))
+        unused = (each for each in numbered if each not in given and each not in found)
+        found[next(unused) if name in found else name] = None
+    return list(found)
 
 
 def _fitted(batch: pa.RecordBatch, columns: pa.Schema, table: str) -> pa.RecordBatch:

@@ -8,7 +8,7 @@ from typing import cast
 
 import pyarrow as pa
 
-from headrace.connectors.databases import Results, Session, TableName
+from headrace.connectors.databases import Results, Session, TableName, require_committed
 from headrace.connectors.sql import text
 from headrace.connectors.sql.dependencies import bracketed
 from headrace.connectors.sql.parameters import procedure_parameters
@@ -50,6 +50,7 @@ class _Source:
         self._has_effects = not (self._table or text.only_reads(self._query))
         self._limit = TimeLimit(use.attempt, settings.query_timeout, "queryTimeout")
         self._results: Results | None = None
+        self._own_session: Session | None = None
         self.sql = bracketed(self._table) if self._table else self._query or self._procedure
         if self._procedure:  # It may be given a table's name.
             given = settings.stored_procedure_parameters.values()
@@ -74,9 +75,15 @@ class _Source:
 
     def finish(self) -> None:
         """A reader may stop early, but the statements after the first result must still run."""
-        if self._results and self._has_effects:
+        if self._results and not text.is_one_query(self._query):
             with self._limit.counting():
-                self._results.finish()
+                self._finish(self._results)
+
+    def _finish(self, results: Results) -> None:
+        self._results = None
+        results.finish()
+        if self._own_session:
+            require_committed(self._own_session)
 
     def _name(self) -> TableName | str:
         try:
@@ -91,6 +98,7 @@ class _Source:
             slices = self._slices(sessions[0], readers := self._readers())
         if self._has_effects:
             self._limit.point_of_no_return()
+            self._own_session = sessions[0]
         sessions += [self._session(stack) for _ in range(1, min(readers, len(slices)))]
         if len(sessions) > 1:
             cast(SqlSession, sessions[0]).share_snapshot(cast(list[SqlSession], sessions[1:]))
@@ -178,6 +186,6 @@ class _Source:
         def batches() -> Iterator[pa.RecordBatch]:
             yield from first
             # An error after the rows must surface before the sink commits them.
-            results.finish()
+            self._finish(results)
 
         return pa.RecordBatchReader.from_batches(first.schema, batches())

@@ -191,6 +191,12 @@ def test_a_template_s_flow_is_previewed_and_its_services_are_tried(console, page
     page.get_by_label("Query").fill("SELECT 7 / 2 AS half, '<i>' AS half")
     page.get_by_label("Query").press("Control+Enter")
     assert rows(page) == [["3", "<i>"]]
+    page.get_by_label("Query").fill(
+        "THROW 50001, 'Not this.', 1; BEGIN TRAN; CREATE TABLE t (n int)"
+    )
+    page.get_by_label("Query").evaluate("box => box.setSelectionRange(28, 99)")
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.get_by_text("its changes were rolled back")).to_be_visible()
 
 
 def test_a_trigger_is_started_seen_to_fire_and_stopped(console, page, tmp_path):

@@ -203,7 +203,8 @@ def test_a_session_leaves_nothing_to_the_next(db):
     for _ in range(2):
         run_script(db, temporary)
     for _ in range(2):
-        run_script(db, temporary, f"{begin}; INSERT INTO t VALUES (1)")
+        with pytest.raises(HeadraceError, match="rolled back"):
+            run_script(db, temporary, f"{begin}; INSERT INTO t VALUES (1)")
     assert db.rows("SELECT COUNT(*) FROM t") == [(0,)]
 
 

@@ -6,6 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from headrace.connectors.attempt import Attempt
+from headrace.connectors.handles import Tables
+from headrace.errors import HeadraceError
 from tests.support.factories import activity, pipeline, reference, service
 
 
@@ -122,3 +125,40 @@ def test_a_watermark_loses_no_row_and_repeats_none(db, run):
             db.rows(f"INSERT INTO t VALUES ('{added}')")
         copied.append(run(*steps).activity("Load").output["rowsCopied"])
     assert copied == [1, 1, 0]
+
+
+def test_a_first_row_lookup_fails_on_an_error_after_its_rows(db, run):
+    query = db.sql(
+        "SELECT 1 AS a; SELECT * FROM nowhere",
+        tsql="SELECT 1 AS a IF @@ROWCOUNT < 5 THROW 50001, 'nowhere near enough', 1",
+    )
+    finished = run(lookup("Bad", query), lookup("Good", "SELECT 1 AS a; SELECT 2"))
+    assert "nowhere" in finished.activity("Bad").error.message
+    assert finished.activity("Good").output["firstRow"] == {"a": 1}
+
+
+def test_a_column_is_never_dropped_for_its_name(db, run, folder):
+    query = "SELECT 1 AS a, 2 AS a, 3 AS a_2"
+    link = {"linkedServiceName": reference("Sql", "LinkedService")}
+    finished = run(
+        lookup("Lookup", query),
+        activity("Script", "Script", outer=link, scripts=[{"text": query}]),
+        copy("Csv", "T", "Csv", reading={"sqlReaderQuery": query}),
+        copy("Table", "T", "U", reading={"sqlReaderQuery": query}, tableOption="autoCreate"),
+    )
+    for name in ("Lookup", "Script", "Csv", "Table"):
+        assert "2 columns named 'a'" in finished.activity(name).error.message
+    assert Tables(db.database, Attempt()).sql(query) == [{"a": 1, "a_3": 2, "a_2": 3}]
+
+
+def test_a_transaction_that_is_left_open_is_an_error(db, run):
+    db.rows("CREATE TABLE t (n int)")
+    sql = db.sql("BEGIN", tsql="BEGIN TRAN") + "; INSERT INTO t VALUES (1); SELECT n FROM t"
+    link = {"linkedServiceName": reference("Sql", "LinkedService")}
+    script = activity("Script", "Script", outer=link, scripts=[{"text": sql}])
+    for step in (script, lookup("Lookup", sql)):
+        assert "rolled back" in run(step).message
+    with pytest.raises(HeadraceError, match="rolled back"):
+        Tables(db.database, Attempt()).sql(sql)
+    assert db.rows("SELECT n FROM t") == []
+    assert Tables(db.database, Attempt()).sql(f"{sql}; COMMIT") == [{"n": 1}]

@@ -224,3 +224,31 @@ def test_a_writer_procedure_takes_batches_in_one_transaction(db, table):
     with pytest.raises(HeadraceError, match=r"(?i)duplicate"):
         write(db, {"id": [5, 6, 1]}, **writer)
     assert db.rows(ALL_ROWS) == loaded
+
+
+def test_a_catalog_view_is_a_table(db, table):
+    listed = read_rows(db, {"schema": "INFORMATION_SCHEMA", "table": "TABLES"})
+    assert "t" in listed.column(2).to_pylist()
+    if db.dialect == "tsql":
+        assert read_rows(db, {"tableName": "sys.tables"})["name"].to_pylist() == ["t"]
+
+
+@only_on("postgresql", "postgresql_odbc")
+def test_a_name_that_the_server_would_cut_is_refused(db):
+    for rows, name in (({"é" * 32: [1]}, "t"), ({"n": [1]}, "t" * 64)):
+        with pytest.raises(HeadraceError, match="has 64 bytes, and PostgreSQL keeps only 63"):
+            write(db, rows, name, tableOption="autoCreate")
+    write(db, {"x" * 63: [1]}, tableOption="autoCreate")
+    assert read_rows(db).to_pylist() == [{"x" * 63: 1}]
+
+
+@pytest.mark.parametrize("clearing", [False, True])
+def test_parallel_copies_of_separate_keys_all_succeed(db, table, clearing):
+    def load(n):
+        script = f"DELETE FROM t WHERE id BETWEEN {n * 100} AND {n * 100 + 99}"
+        how = {"preCopyScript": script} if clearing else {"writeBehavior": "upsert"}
+        write(db, {"id": range(n * 100, n * 100 + 100)}, **how)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(load, range(1, 9)))
+    assert db.rows("SELECT COUNT(*) FROM t") == [(801,)]

@@ -74,3 +74,18 @@ def test_parameter_values(kind, given, value):
 def test_a_value_of_the_wrong_type_is_named(kind, given):
     with pytest.raises(HeadraceError, match=f"'p' has the type {kind}, which '{given}' isn't"):
         parameter("p", Argument(value=given, type=kind))
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_one"),
+    [
+        ("SELECT a FROM t WHERE b IN (SELECT 1) UNION ALL SELECT 'if; throw';", True),
+        ("WITH c AS (SELECT 1 AS a) SELECT * FROM c -- then; nothing", True),
+        ("SELECT 1 AS a SELECT 1/0", False),
+        ("SELECT a FROM t IF @@ROWCOUNT < 5 RAISERROR('few', 16, 1)", False),
+        ("SELECT 1; DO $$ BEGIN END $$", False),
+        ("", False),
+    ],
+)
+def test_one_query_is_told_from_several_statements(sql, is_one):
+    assert text.is_one_query(sql) == is_one

@@ -7,6 +7,7 @@ from typing import BinaryIO
 from headrace.authoring import copy_job, editing, ends, gallery, templates
 from headrace.authoring.folder import why_closed
 from headrace.connectors.attempt import Attempt
+from headrace.connectors.databases import LEFT_OPEN
 from headrace.connectors.links import ServiceLink
 from headrace.connectors.sql.text import parse_name
 from headrace.connectors.stores import join
@@ -97,7 +98,13 @@ def run_sql(runtime: Runtime, service: str, body: str) -> JsonObject:
     with probes.limited() as attempt, database.session(attempt) as session:
         results = session.execute(body)
         sets = [sample(rows.schema, rows, _RESULT_ROWS) for rows in results.sets]
-    return {"sets": sets, "recordsAffected": results.records_affected, "messages": results.messages}
+        rolled_back = LEFT_OPEN if session.in_transaction() else None
+    return {
+        "sets": sets,
+        "recordsAffected": 0 if rolled_back else results.records_affected,
+        "messages": results.messages,
+        "rolledBack": rolled_back,
+    }
 
 
 def _stand_in(runtime: Runtime, service: str) -> ServiceLink:

@@ -4,7 +4,7 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from itertools import batched, groupby
@@ -56,6 +56,13 @@ class SqlSession:
     def call(self, procedure: TableName, parameters: Sequence[SqlParameter] = ()) -> Results:
         return self._results(self.dialect.call(self._fetch, procedure, parameters))
 
+    def in_transaction(self) -> bool:
+        self.finish()
+        with suppress(SqlError):  # MySQL lacks MariaDB's variable.
+            if query := self.dialect.open_transactions:
+                return bool(int(self._fetch(query)[0][0]))
+        return False
+
     def read(self, table: TableName, clause: str = "") -> pa.RecordBatchReader:
         found = self._existing(table)
         name = self.dialect.qualify(found.name)
@@ -101,7 +108,7 @@ class SqlSession:
 
     def take_turn(self, table: TableName, task: str) -> None:
         if self._aside and self.dialect.turn:
-            name = f"{table} {task}".casefold().encode(errors="replace")
+            name = self.dialect.turn_name(table, task).casefold().encode(errors="replace")
             self._fetch(self.dialect.turn, f"headrace {sha256(name).hexdigest()}")
 
     def create(self, table: TableName, columns: pa.Schema) -> None:

@@ -10,6 +10,10 @@ _NAME_PART = re.compile(
 )
 _STRING, _QUOTED, _LINE_COMMENT = r"'[^']*(?:''[^']*)*'", r'"[^"]*"', r"--[^\n]*"
 _ESCAPED_STRING = r"'(?:[^'\\]|\\.|'')*+'?"
+_STATEMENTS = (
+    "select|throw|raiserror|if|while|begin|declare|set|print|waitfor|return|goto|go|commit|"
+    "rollback|save|dbcc|use|grant|deny|revoke|kill|backup|restore|checkpoint|enable|disable|open"
+)
 
 
 def _lexer(*opaque: str) -> re.Pattern[str]:
@@ -20,7 +24,7 @@ STANDARD = _lexer()
 # What is never closed runs to the end. Else each later opening would be tried in turn.
 TSQL = _lexer(r"\[(?:[^\]]|\]\])*+\]?")
 POSTGRESQL = _lexer(rf"\b[eE]{_ESCAPED_STRING}", r"(?<![\w$])(\$(?:[^\W\d]\w*)?\$).*?(?:\1|\Z)")
-MYSQL = _lexer(_ESCAPED_STRING, r"`[^`]*`", r"#[^\n]*")
+MYSQL = _lexer(_ESCAPED_STRING, _ESCAPED_STRING.replace("'", '"'), r"`[^`]*`", r"#[^\n]*")
 
 
 def mask(sql: str, lexer: re.Pattern[str]) -> str:
@@ -62,6 +66,16 @@ def only_reads(sql: str) -> bool:
     masked = mask(sql, TSQL)
     writes = "insert|update|delete|merge|into|exec|execute|call|create|alter|drop|truncate"
     return bool(re.match(r"(?i)[\s;(]*(select|with)\b", masked)) and not has_word(masked, writes)
+
+
+def is_one_query(sql: str) -> bool:
+    """Whether nothing runs after this query's rows. T-SQL needs no semicolon between statements."""
+    outer, closed = mask(sql, TSQL).strip("; \t\r\n"), 1
+    while closed:
+        outer, closed = re.subn(r"\([^()]*\)", " ", outer)
+    outer = re.sub(r"(?i)\b(UNION|EXCEPT|INTERSECT)(\s+ALL)?\s+SELECT\b", " ", outer)
+    _, found, rest = outer.lower().partition("select")
+    return only_reads(sql) and bool(found) and ";" not in outer and not has_word(rest, _STATEMENTS)
 
 
 def _name_parts(text: str) -> list[str]:

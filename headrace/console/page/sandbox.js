@@ -55,15 +55,19 @@ function queryBox({ name: service }) {
   const results = h(".stack");
   const run = async () => {
     fill(results);
-    const { sets, recordsAffected, messages } = await post("/authoring/sql", box.value, { service });
+    const selected = box.value.slice(box.selectionStart, box.selectionEnd);
+    const { sets, recordsAffected, messages, rolledBack } = await post("/authoring/sql", selected || box.value, {
+      service,
+    });
     fill(
       results,
       sets.map(sampleTable),
       messages.map((message) => h("p.muted", message)),
-      !sets.length && notice("good", `Done. ${counted(recordsAffected, "row")} affected.`),
+      rolledBack && notice("halted", rolledBack),
+      !rolledBack && !sets.length && notice("good", `Done. ${counted(recordsAffected, "row")} affected.`),
     );
   };
-  return [form(run, element, h(".actions", submitButton("Run", "play"), h("span.muted", "Ctrl+Enter"))), results];
+  return [form(run, element, h(".actions", submitButton("Run", "play"), h("span.muted", "Ctrl+Enter runs the selection, or all of it"))), results];
 }
 
 async function previewFile(service, path) {

@@ -32,6 +32,7 @@ ModuleKind = Literal[
 ]
 OWN_NAME_SPACES = ("TYPE", "SCHEMA", "EXTERNAL DATA SOURCE", "EXTERNAL FILE FORMAT")
 BUILT_IN_SCHEMAS = {"dbo": 1, "guest": 2, "INFORMATION_SCHEMA": 3, "sys": 4}
+OLD_VIEWS = ("sysobjects", "syscolumns", "sysindexes", "systypes", "sysusers", "sysdatabases")
 
 
 class _Stored(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -165,6 +166,11 @@ type Entry = Table | Module
 
 def fold(name: str) -> str:
     return name.rstrip(" ").lower()
+
+
+def is_system(name: TableName) -> bool:
+    in_system_schema = (name.schema or "").lower() in ("sys", "information_schema")
+    return in_system_schema or name.name.lower() in OLD_VIEWS
 
 
 @lru_cache(maxsize=512)

@@ -12,7 +12,7 @@ from headrace.connectors.attempt import Attempt
 from headrace.connectors.databases import Change, Definition, Results, Skip, SqlParameter, TableName
 from headrace.errors import HeadraceError
 
-from .catalog import OWN_NAME_SPACES, Catalog, Column, Module, Table
+from .catalog import OWN_NAME_SPACES, Catalog, Column, Module, Table, is_system
 from .connection import Connection
 from .errors import Located, Refused, name_taken
 from .file import shared_file
@@ -44,6 +44,9 @@ class SandboxSession:
     def call(self, procedure: TableName, parameters: Sequence[SqlParameter] = ()) -> Results:
         return self._runner.call(procedure, parameters)
 
+    def in_transaction(self) -> bool:
+        return bool(self.transactions.depth)
+
     def read(self, table: TableName) -> pa.RecordBatchReader:
         found = self._catalog.find(table)
         if not isinstance(found, Table):
@@ -55,7 +58,8 @@ class SandboxSession:
 
     def columns(self, table: TableName) -> pa.Schema | None:
         found = self._catalog.find(table)
-        if isinstance(found, Module) and found.kind in ("VIEW", "EXTERNAL TABLE"):
+        is_view = isinstance(found, Module) and found.kind in ("VIEW", "EXTERNAL TABLE")
+        if is_view or is_system(table):
             return self._runner.view(table).schema()
         return pa.schema(c.field() for c in found.columns) if isinstance(found, Table) else None
 
@@ -121,7 +125,7 @@ class SandboxSession:
     ) -> None:
         self.transactions.check_held()
         kind = getattr(self._catalog.find(table), "kind", None)
-        if kind == "VIEW":
+        if kind == "VIEW" or is_system(table):
             raise Refused(f"a copy into a view, such as {table}")
         if kind == "EXTERNAL TABLE":
             raise HeadraceError(f"The external table {table} can't be written to.")

@@ -8,7 +8,7 @@ from msgspec import structs
 from sqlglot import exp
 
 from headrace.connectors.databases import TableName
-from headrace.sandbox.database.catalog import Module, Table, fold
+from headrace.sandbox.database.catalog import Module, Table, fold, is_system
 from headrace.sandbox.database.conversions import convert
 from headrace.sandbox.database.errors import BadSyntax, Refused, SqlError
 from headrace.sandbox.database.fragments import Value, fail
@@ -111,7 +111,7 @@ def named_relation(scope: Scope, name: TableName) -> Relation:
         if not isinstance(held := scope.variable(name.name), Table):
             raise BadSyntax(f'Must declare the table variable "{name}"')
         return stored_relation(held)
-    if system_views.is_system(name):
+    if is_system(name):
         return system_views.relation(scope.catalog, name)
     found = scope.catalog.find(name)
     if isinstance(found, Table):

@@ -12,6 +12,7 @@ import pyarrow as pa
 from headrace.connectors.databases import TableName
 from headrace.sandbox.database.catalog import (
     BUILT_IN_SCHEMAS,
+    OLD_VIEWS,
     OWN_NAME_SPACES,
     Catalog,
     Column,
@@ -278,16 +279,10 @@ _VIEWS: dict[str, tuple[str, Callable[[_Views], Rows]]] = {
         _Views.key_columns,
     ),
 }
-_OLD_VIEWS = ("sysobjects", "syscolumns", "sysindexes", "systypes", "sysusers", "sysdatabases")
-
-
-def is_system(name: TableName) -> bool:
-    in_system_schema = (name.schema or "").lower() in ("sys", "information_schema")
-    return in_system_schema or name.name.lower() in _OLD_VIEWS
 
 
 def relation(catalog: Catalog, name: TableName) -> Relation:
-    key = f"sys.{name.name}".lower() if name.name.lower() in _OLD_VIEWS else str(name).lower()
+    key = f"sys.{name.name}".lower() if name.name.lower() in OLD_VIEWS else str(name).lower()
     if key not in _VIEWS:
         raise Refused(f"the system view {name}")
     layout, read = _VIEWS[key]

@@ -72,6 +72,8 @@ class Dialect:
     reset: tuple[str, ...] | None = None
     """What makes a used connection as good as new, if anything does."""
     ping = "SELECT 1"
+    open_transactions = ""
+    """Selects a number above zero inside a transaction."""
     has_catalog = False
     definitions = ""
     """Selects a `Definition`'s values for each object whose lower-case name is in `{names}`."""
@@ -96,7 +98,7 @@ class Dialect:
     overriding = ""
     """What lets an INSERT give an identity column its values, where that takes a clause."""
     turn = ""
-    """Takes a named lock until the transaction ends. MySQL's own gap locks do that job."""
+    """Takes a named lock until the transaction ends."""
     savepoint: tuple[str, str, str] | None = (
         "SAVEPOINT headrace",
         "ROLLBACK TO SAVEPOINT headrace",
@@ -139,6 +141,9 @@ class Dialect:
 
     def create(self, fetch: Fetch, table: TableName, columns: str) -> None:
         fetch(f"CREATE TABLE {self.qualify(table)} ({columns})")
+
+    def turn_name(self, table: TableName, task: str) -> str:
+        return f"{table} {task}"
 
     def keep_identity(self, table: str, *, on: bool) -> str | None:
         """What lets an INSERT give an identity column its values, where that takes a switch."""

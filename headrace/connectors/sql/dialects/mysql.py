@@ -1,5 +1,6 @@
 """MySQL and MariaDB."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -25,6 +26,10 @@ _TYPES = {
     **dict.fromkeys(("datetime", "timestamp"), "timestamp"),
     "uuid": "guid",
 }
+_COMPOUND = (
+    r"(create|alter)\b[^;]*\s(procedure|function|trigger|event|package)|atomic|declare"
+    r"|end\s+(if|case|loop|while|repeat|for)"
+)
 _UNSIGNED = {"int16": "int32", "int32": "int64", "int64": "decimal"}
 _COLUMNS = """
 SELECT c.column_name, c.data_type, c.column_type, c.character_maximum_length, c.numeric_precision,
@@ -77,6 +82,9 @@ class MySql(Dialect):
     sized_types: ClassVar[Mapping[str, tuple[str, int]]] = {}
     # Without strict mode, the server cuts a value that doesn't fit and only warns.
     setup = ("SET SESSION sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')",)
+    open_transactions = "SELECT @@in_transaction"
+    # This lock lasts as long as the connection, which is closed after its transaction.
+    turn = "SELECT GET_LOCK(MD5(CONCAT_WS(' ', DATABASE(), ?)), 31536000)"
     values_per_insert = 10_000
     stage = (
         "CREATE TEMPORARY TABLE {stage} AS "
@@ -90,6 +98,10 @@ class MySql(Dialect):
 
     def qualify(self, table: TableName) -> str:
         return super().qualify(TableName(_database(table), table.name))
+
+    def turn_name(self, table: TableName, task: str) -> str:
+        """One for each table: InnoDB locks gaps, so even changes to other rows deadlock."""
+        return self.qualify(table)
 
     def find(self, fetch: Fetch, table: TableName) -> Table | None:
         database = _database(table)
@@ -109,11 +121,21 @@ class MySql(Dialect):
         """Parameters are the session's user variables."""
         for given in parameters:
             yield Statement(f"SET {variable(given)} = ?", [_value(given)])
-        yield from map(Statement, text.batches(sql, self.lexer))
+        yield from map(Statement, self._statements(sql))
         if outputs := outputs_of(parameters):
             columns = (f"{variable(given)} AS {OUTPUT}{i}" for i, given in outputs.items())
             names = {f"{OUTPUT}{i}": given.name for i, given in outputs.items()}
             yield Statement(f"SELECT {', '.join(columns)}", outputs=names)
+
+    def _statements(self, sql: str) -> Iterator[str]:
+        """Given several at once, MariaDB's driver can leave out a COMMIT that follows a SELECT."""
+        for batch in text.batches(sql, self.lexer):
+            masked = text.mask(batch, self.lexer)
+            if text.has_word(masked, _COMPOUND) or "/*!" in batch:
+                yield batch
+            else:
+                parts = re.finditer(r"[^;]+", masked)
+                yield from (batch[part.start() : part.end()] for part in parts if part[0].strip())
 
     def call(
         self, fetch: Fetch, procedure: TableName, parameters: Sequence[SqlParameter]

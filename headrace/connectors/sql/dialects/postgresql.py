@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, ClassVar
 
+import pyarrow as pa
+
 from headrace.connectors.databases import SqlParameter, TableName
 from headrace.errors import HeadraceError, suggest
 from headrace.values import find_name
@@ -73,6 +75,7 @@ WHERE n.nspname NOT IN ('pg_catalog', 'information_schema') AND lower(o.name) IN
 """
 # A driver would pick the smallest type that holds the value, and arithmetic would overflow.
 _CASTS = {"Int32": "::integer", "Int64": "::bigint"}
+_LONGEST_NAME = 63
 _LOCK = "SELECT 1 FROM pg_advisory_xact_lock(hashtext(?))"
 _MARKER = re.compile(r"(?<![\w$@<])(?:\$(\d+)|@(\w+))|\?")
 _NESTING = re.compile(r"(?i)[();]|\b(?:BEGIN\s+ATOMIC|CASE|END)\b|\Z")
@@ -109,6 +112,7 @@ class PostgreSql(Dialect):
         "SET lc_monetary = 'C'; SET standard_conforming_strings = on",
     )
     reset = ("DISCARD ALL", *setup)
+    open_transactions = "SELECT (txid_current_if_assigned() IS NOT NULL)::int"
     transactional_ddl = True
     values_per_insert = 2000
     stage = (
@@ -128,6 +132,10 @@ class PostgreSql(Dialect):
     def __init__(self, marker: str = "?") -> None:
         """`marker` is how the client library marks a statement's nth value."""
         self._marker = marker.format
+
+    def declare(self, column: pa.Field) -> str:
+        _require_short(column.name, "Give the column a shorter one in a mapping.")
+        return super().declare(column)
 
     def find(self, fetch: Fetch, table: TableName) -> Table | None:
         rows = fetch(_COLUMNS, table.schema or "", table.name)
@@ -149,6 +157,8 @@ class PostgreSql(Dialect):
 
     def create(self, fetch: Fetch, table: TableName, columns: str) -> None:
         """Parallel copies may each find a schema or table missing. Locks make later ones wait."""
+        for name in (table.schema or "", table.name):
+            _require_short(name, "Give the dataset a shorter one.")
         if table.schema:
             table = replace(table, schema=self._schema(fetch, table.schema))
         fetch(_LOCK, self.qualify(table))
@@ -232,6 +242,14 @@ class PostgreSql(Dialect):
             statement
             for statement in self._statements(sql)
             if not _TRANSACTION_MARK.fullmatch(text.mask(statement, self.lexer))
+        )
+
+
+def _require_short(name: str, fix: str) -> None:
+    """The server would cut the name with only a notice, and the next copy wouldn't find it."""
+    if (size := len(name.encode())) > _LONGEST_NAME:
+        raise HeadraceError(
+            f"The name '{name}' has {size} bytes, and PostgreSQL keeps only {_LONGEST_NAME}. {fix}"
         )
 
 

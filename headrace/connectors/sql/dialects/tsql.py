@@ -119,6 +119,7 @@ class Tsql(Dialect):
         **dict.fromkeys(("timestamp", "instant", "datetime"), "CAST(? AS datetime2(7))"),
         "datetimeoffset": "CAST(? AS datetimeoffset(7))",
     }
+    open_transactions = "SELECT @@TRANCOUNT"
     transactional_ddl = True
     # The UNION keeps IDENTITY from carrying over.
     stage = (
@@ -140,7 +141,9 @@ class Tsql(Dialect):
     """Parallel copies may each find the schema missing. This makes the later ones wait."""
 
     def find(self, fetch: Fetch, table: TableName) -> Table | None:
-        rows = fetch(_COLUMNS, self.qualify(table))
+        is_system = (table.schema or "").lower() in ("sys", "information_schema")
+        query = _COLUMNS.replace("sys.columns", "sys.all_columns") if is_system else _COLUMNS
+        rows = fetch(query, self.qualify(table))
         return Table(table, [_column(row) for row in rows]) if rows else None
 
     def partitions(self, fetch: Fetch, table: TableName) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Functions about the session and the catalog."""
 
 from headrace.connectors.databases import TableName
-from headrace.sandbox.database.catalog import Entry, Table, fold
+from headrace.sandbox.database.catalog import Entry, Table, fold, is_system
 from headrace.sandbox.database.errors import Refused
 from headrace.sandbox.database.fragments import Value, cast, literal, match_key, quote
 from headrace.sandbox.database.types import INT, SYSNAME, SqlType
@@ -82,7 +82,7 @@ def _object_id(call: Call) -> Value:
     text = call.constant_text(0) or ""
     if (sought := parse_name(call.scope, text)) is None:
         return literal(None, INT)
-    if system_views.is_system(sought):
+    if is_system(sought):
         raise Refused(f"OBJECT_ID of {sought}")
     if sought.name.startswith("#") and "tempdb" not in text.lower():
         return literal(None, INT)

@@ -264,8 +264,16 @@ def _str(call: Call) -> Value:
         raise Refused("STR with this length")
 
     def build(v: str) -> str:
-        exact = f"CAST(printf('%.20f', {v}) AS DECIMAL(38,20))"
-        shown = [f"CAST(round({exact}, {n}) AS VARCHAR)" for n in range(digits, -1, -1)]
+        exact = f"TRY_CAST(printf('%.20f', {v}) AS DECIMAL(38,20))"
+        # SQL Server writes a float's first 17 digits, and then zeros.
+        whole, length = f"printf('%.0f', {v})", f"if({v} < 0, 18, 17)"
+        first = f"left(replace(printf('%.16e', {v}), '.', ''), {length})"
+        large = f"rpad({first}, CAST(length({whole}) AS INTEGER), '0')"
+        shown = [
+            f"if(abs({v}) < 1e17, CAST(round({exact}, {n}) AS VARCHAR), "
+            f"{large} || '{'.' * bool(n)}{'0' * n}')"
+            for n in range(digits, -1, -1)
+        ]
         fits = " ".join(f"WHEN length({t}) <= {width} THEN lpad({t}, {width}, ' ')" for t in shown)
         return f"CASE {fits} WHEN {v} IS NOT NULL THEN repeat('*', {width}) END"
 
