@@ -30,6 +30,7 @@ for name, route, level, asgi in (
         func.AuthLevel.ANONYMOUS,
         http.callback_app(host.runtime),
     ),
+    ("Console", "console", func.AuthLevel.ANONYMOUS, http.console_app(host.runtime)),
     ("CreateManifest", "api/CreateManifest", api_level, api),
     ("HttpApi", "{*path}", api_level, api),
 ):

@@ -9,6 +9,7 @@ ACCESS_SETTING = "HEADRACE_ACCESS"
 RETENTION_SETTING = "HEADRACE_RETENTION_DAYS"
 BLOB_CONTAINER_SETTING = "HEADRACE_BLOB_CONTAINER"
 BLOB_CONNECTION_SETTING = "HEADRACE_BLOB_STORAGE"
+START_TRIGGERS_SETTING = "HEADRACE_START_TRIGGERS"
 EVENTS_QUEUE = "headrace-events"
 DEFAULT_RETENTION_DAYS = 45
 
@@ -30,6 +31,13 @@ def retention_days() -> int:
     if not days.isdecimal() or len(days) > 5:
         raise HeadraceError(f"The app setting {RETENTION_SETTING} must be a number of days, or 0.")
     return int(days)
+
+
+def starts_triggers() -> bool:
+    """Whether the user has said that the triggers defined as Started may fire."""
+    if (said := os.environ.get(START_TRIGGERS_SETTING, "").lower()) not in ("", "true", "false"):
+        raise HeadraceError(f"The app setting {START_TRIGGERS_SETTING} must be 'true' or 'false'.")
+    return said == "true"
 
 
 def blob_container() -> str | None:

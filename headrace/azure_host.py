@@ -28,6 +28,7 @@ from headrace.runs.log import RunLog
 from headrace.runs.messages import Payload, pack
 from headrace.runs.runtime import Runtime
 from headrace.runs.storage.blob import BlobStorage
+from headrace.triggering import arming
 from headrace.values import Json
 
 _ENDED = [OrchestrationStatus.COMPLETED, OrchestrationStatus.FAILED, OrchestrationStatus.TERMINATED]
@@ -159,7 +160,7 @@ class AzureHost:
         log = RunLog(BlobStorage(account.get_container_client("headrace-runs")))
         claims = Claims(BlobStorage(account.get_container_client("headrace-claims")))
         runtime = Runtime(factory, links, log, claims, self._engine)
-        runtime.arms_triggers = True
+        runtime.arms_triggers = not arming.began_unarmed(runtime) or app_settings.starts_triggers()
         runtime.retention_days = app_settings.retention_days()
         runtime.public_url = _own_url()
         return runtime

@@ -20,9 +20,16 @@ if TYPE_CHECKING:
 @click.option("-l", "--location", metavar="REGION", help="With it, a missing group is created.")
 @click.option("--subscription", metavar="ID", help="az's current one, if left out.")
 @click.option("--only", type=click.Choice(["infrastructure", "code"]))
+@click.option(
+    "--start-triggers",
+    is_flag=True,
+    help="Let the triggers that are defined as Started fire, from now on. Stop them in ADF first.",
+)
 @click.option("--dry-run", is_flag=True, help="Check and pack, show the commands, and run none.")
 @factory_options
-def deploy(options: Options, only: str | None, dry_run: bool, **given: str | None) -> None:
+def deploy(
+    options: Options, only: str | None, start_triggers: bool, dry_run: bool, **given: str | None
+) -> None:
     """Deploy to Azure with the Azure CLI. Options default to [deploy] in headrace.toml."""
     from msgspec.structs import replace
 
@@ -32,7 +39,7 @@ def deploy(options: Options, only: str | None, dry_run: bool, **given: str | Non
 
     built = build(options.factory, [options.sandbox])
     target = replace(built.config.deploy, **{k: v for k, v in given.items() if v is not None})
-    planned = plan(built, target, only)
+    planned = plan(built, target, only, start_triggers=start_triggers)
     if not options.as_json:
         show_notes(planned.notes)
     if dry_run:

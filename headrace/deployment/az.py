@@ -23,7 +23,7 @@ def find(plan: Plan) -> Path:
     program = Path(found).absolute()
     if program.suffix.lower() in (".cmd", ".bat"):  # Windows hands these arguments to cmd.exe.
         for argument in (argument for step in plan.steps for argument in step.arguments):
-            if not re.fullmatch(r"@?[\w ./-]+", argument):
+            if not re.fullmatch(r"@?[\w ./=-]+", argument):
                 raise HeadraceError(
                     f"{program.name} can't safely be given '{argument}'. Use a name without "
                     "brackets, or deploy from WSL or Cloud Shell."

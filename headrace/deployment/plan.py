@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from headrace import app
+from headrace.app_settings import START_TRIGGERS_SETTING
 from headrace.config import FILE_NAME, Deployment
 from headrace.errors import HeadraceError, suggest
 from headrace.secrets.redaction import strings_in
 from headrace.triggering.filters import CREATED, DELETED
+from headrace.triggering.plans import TUMBLING, catalog
 from headrace.values import JsonObject, member
 
 from .package import Package
@@ -48,7 +50,9 @@ class Plan:
     notes: list[str]
 
 
-def plan(package: Package, target: Deployment, only: str | None) -> Plan:
+def plan(
+    package: Package, target: Deployment, only: str | None, *, start_triggers: bool = False
+) -> Plan:
     _check_names(target)
     parameters = _parameters(target)
     steps: list[Step] = []
@@ -66,9 +70,13 @@ def plan(package: Package, target: Deployment, only: str | None) -> Plan:
     if only is None:
         steps.append(Step("Subscribing to events", _template(target, "events"), tries=4))
         steps += (_watch(target, source) for source in target.watch)
+    if start_triggers:  # Last, so that they start on the new code. The template keeps it.
+        setting = ("--name", target.app_name, "--settings", f"{START_TRIGGERS_SETTING}=true")
+        start = _az(target, "functionapp config appsettings set", *setting, output="none")
+        steps.append(Step("Starting the triggers", start))
     files = {f"{name}.parameters.json": _given(name, parameters) for name in ("main", "events")}
     files[_SECRETS] = for_the_azure_cli(package.secrets)
-    notes = [*package.notes, *_unwatched(package, target)]
+    notes = [*package.notes, *_unwatched(package, target), *_trigger_notes(package, start_triggers)]
     return Plan(steps, parameters, files | {_ZIP: package.content}, notes)
 
 
@@ -102,9 +110,9 @@ def _watch(target: Deployment, source: str) -> Step:
     return Step(title, arguments + _subscription(target), tries=4, app_id=app_id)
 
 
-def _az(target: Deployment, command: str, *arguments: str) -> tuple[str, ...]:
+def _az(target: Deployment, command: str, *arguments: str, output: str = "json") -> tuple[str, ...]:
     group = ("--resource-group", target.resource_group, *_subscription(target))
-    return (*command.split(), *group, *arguments, "--output", "json")
+    return (*command.split(), *group, *arguments, "--output", output)
 
 
 def _subscription(target: Deployment) -> tuple[str, ...]:
@@ -169,6 +177,25 @@ def _refuse_local_addresses(package: Package) -> None:
                     f"{table}.{name} in {FILE_NAME} points at this machine, which Azure can't "
                     f"reach. Move it under [sandbox.{table}]."
                 )
+
+
+def _trigger_notes(package: Package, start_triggers: bool) -> Iterator[str]:
+    started = [plan for plan in catalog(package.factory).plans.values() if plan.started]
+    if not (names := ", ".join(plan.name for plan in started)):
+        return
+    if start_triggers:
+        yield f"These triggers start, unless you have stopped them in this app: {names}."
+    else:
+        yield (
+            f"A new app doesn't start these triggers, as ADF may still be running them: {names}. "
+            "Stop them in ADF, then deploy with --start-triggers, or start each in the console. "
+            "Any that this app has started before stay started."
+        )
+    if windows := ", ".join(plan.name for plan in started if plan.type == TUMBLING):
+        yield (
+            f"When first started, these run every window from their startTime: {windows}. If ADF "
+            "has run some, first move startTime to where it stopped."
+        )
 
 
 def _unwatched(package: Package, target: Deployment) -> Iterator[str]:

@@ -21,7 +21,8 @@ class Standing(Record, kw_only=True, frozen=True):
     """How one trigger stands."""
 
     defined_started: bool
-    """A start or stop holds until the definition's `runtimeState` differs from this."""
+    """A start or stop holds until the definition's `runtimeState` differs from this. It stays
+    False while a trigger that is defined as Started waits for the user to start it."""
     armed_at: datetime | None = None
     digest: str
     due: datetime | None = None
@@ -50,8 +51,20 @@ def settle(runtime: Runtime, now: datetime) -> Board:
     return _edit(runtime, lambda board: _settled(runtime, board, now))
 
 
+def began_unarmed(runtime: Runtime) -> bool:
+    """Whether a deployed app waits to be told to start its triggers, as ADF may still be running
+    them. Every app does, but for one that had armed its own before this was first asked."""
+    shelf = shelf_of(runtime)
+    if shelf.get(ARMING, Board) is None:
+        shelf.add("began-unarmed", True)
+    return bool(shelf.get("began-unarmed", bool))
+
+
 def switch(runtime: Runtime, plan: Plan[Any], now: datetime, *, on: bool) -> Standing:
-    return _amend(runtime, plan.key, now, lambda standing: _switched(plan, standing, now, on=on))
+    def switched(standing: Standing) -> Standing:
+        return changed(_switched(plan, standing, now, on=on), defined_started=plan.started)
+
+    return _amend(runtime, plan.key, now, switched)
 
 
 def disarm_broken(runtime: Runtime, key: str) -> None:
@@ -62,7 +75,11 @@ def disarm_broken(runtime: Runtime, key: str) -> None:
 
 def disarm_all(runtime: Runtime) -> None:
     """Even those whose files are broken or missing for now."""
-    _edit(runtime, lambda board: {key: _disarmed(standing) for key, standing in board.items()})
+
+    def waiting(standing: Standing) -> Standing:
+        return changed(_disarmed(standing), defined_started=False)
+
+    _edit(runtime, lambda board: {key: waiting(standing) for key, standing in board.items()})
 
 
 def nudge(runtime: Runtime, plan: Plan[Any], now: datetime) -> Standing:
@@ -97,7 +114,7 @@ def _edit(runtime: Runtime, change: Callable[[Board], Board]) -> Board:
 
 def _key(runtime: Runtime) -> str:
     """`serve --allow` mustn't disarm a plain `serve`, whose other state it shares."""
-    return ARMING if runtime.arms_triggers else ARMING_ON_REQUEST
+    return ARMING_ON_REQUEST if runtime.links.sandbox and not runtime.arms_triggers else ARMING
 
 
 def _settled(runtime: Runtime, stored: Board, now: datetime) -> Board:
@@ -115,10 +132,10 @@ def _settled(runtime: Runtime, stored: Board, now: datetime) -> Board:
             is_active = standing.armed_at or standing.due
             due = _first_due(plan, min(standing.due or now, now)) if is_active else None
             standing = changed(standing, digest=plan.digest, due=due)
-        if standing.defined_started != plan.started:
+        waits = plan.started and not (runtime.arms_triggers or standing.armed_at)
+        if standing.defined_started != plan.started and not waits:
+            standing = _switched(plan, standing, now, on=plan.started)
             standing = changed(standing, defined_started=plan.started)
-            if runtime.arms_triggers or not plan.started:
-                standing = _switched(plan, standing, now, on=plan.started)
         board[key] = standing if plan.calls else _switched(plan, standing, now, on=False)
     return board
 

@@ -36,6 +36,8 @@ class TriggerView(Record, kw_only=True, frozen=True):
     properties: JsonObject
     """Its definition, with secrets masked and `runtimeState` as it stands."""
     problems: list[str]
+    awaits_start: bool
+    """It is defined as Started, but this host arms none until it is told to."""
     next_firings: list[datetime]
     """As they would be if it were started. Those of a backfill are in the past."""
 
@@ -170,6 +172,7 @@ def _view(runtime: Runtime, name: str, board: Board) -> TriggerView:
         runtime_state=state,
         properties=properties | {"runtimeState": state},
         problems=runtime.links.redactor.redact(problems),
+        awaits_start=bool(plan and plan.started and not board[plan.key].defined_started),
         next_firings=firings,
     )
 

@@ -100,7 +100,7 @@ class WindowRuns:
 def has_unknown_outcome(runtime: Runtime, run: Run) -> bool:
     """Some activity of it, or of a pipeline that it called, may or may not have taken effect."""
     for record in runtime.log.activity_runs(run):
-        was_cut_off = record.status == "Interrupted" and record.activity_type != "Wait"
+        was_cut_off = record.status == "Interrupted" and record.committing
         if was_cut_off or (record.error and record.error.error_code == "OutcomeUnknown"):
             return True
         child_id = record.error and member(record.output, "pipelineRunId")

@@ -155,6 +155,7 @@ module app 'modules/app.bicep' = {
 }
 
 output url string = app.outputs.url
+output consoleUrl string = '${app.outputs.url}/console'
 output identityName string = identity.name
 output identityPrincipalId string = identity.properties.principalId
 output vaultUrl string = vault.outputs.url

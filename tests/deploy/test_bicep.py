@@ -55,11 +55,13 @@ def test_the_template_the_sample_the_guide_and_the_code_name_the_same_settings(s
     in_template = {name.partition("__")[0] for name in settings}
     guide = (ROOT / "docs" / "deploy.md").read_text(encoding="utf-8")
 
-    assert {name for name in in_template if name.startswith("HEADRACE_")} == in_code
+    # The template would undo `deploy --start-triggers` at the next deployment.
+    kept = {app_settings.START_TRIGGERS_SETTING}
+    assert {name for name in in_template if name.startswith("HEADRACE_")} == in_code - kept
     assert {name for name in SAMPLE if name.startswith("HEADRACE_")} == in_code
     assert set(re.findall(r"`(HEADRACE_\w+?)`", guide)) == in_code
     # Flex Consumption takes the runtime as a property of the app, and refuses the setting.
-    assert set(SAMPLE) - in_template == {"FUNCTIONS_WORKER_RUNTIME"}
+    assert set(SAMPLE) - in_template == {"FUNCTIONS_WORKER_RUNTIME", *kept}
     assert settings["PYTHON_THREADPOOL_THREAD_COUNT"] == SAMPLE["PYTHON_THREADPOOL_THREAD_COUNT"]
     assert settings[app_settings.FACTORY_SETTING] == FACTORY_FOLDER
 

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from headrace.cli import headrace
 from headrace.deployment import az as driver
 from tests.support.factories import pipeline, wait, write_factory
+from tests.triggers.rig import schedule, tumbling
 
 STAND_IN = """
 import json, pathlib, sys
@@ -124,6 +125,21 @@ def test_a_dry_run_shows_the_commands_that_would_run_and_runs_none(deploy, az):
     assert az.calls() == []
     deploy()
     assert [["az", *call.arguments] for call in az.calls()] == shown
+
+
+def test_triggers_start_only_when_the_user_says_so(deploy, az):
+    defined = {"Hourly": tumbling(), "Off": schedule() | {"runtimeState": "Stopped"}}
+    files = {f"trigger/{name}.json": json.dumps({"properties": p}) for name, p in defined.items()}
+    said = " ".join(deploy(files=files).stderr.split())
+    assert "as ADF may still be running them: Hourly. Stop them in ADF, then deploy with" in said
+    assert "every window from their startTime: Hourly." in said
+    assert not any("appsettings" in line for line in az.lines())
+
+    assert "These triggers start" in deploy("--start-triggers", files=files).stderr
+    assert az.lines()[-1] == (
+        "functionapp config appsettings set --resource-group new --name plant "
+        "--settings HEADRACE_START_TRIGGERS=true --output none"
+    )
 
 
 def test_a_failure_stops_it(deploy, az):

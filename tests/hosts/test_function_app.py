@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from headrace.app import load
+from headrace.runs.storage.blob import BlobStorage
 from tests.support.factories import (
     activity,
     execute,
@@ -17,6 +18,7 @@ from tests.support.factories import (
 )
 from tests.support.tiers import ROOT, need
 from tests.support.waiting import eventually
+from tests.triggers.rig import on_orders, order, tumbling, write_triggers
 
 CREATED, DELETED = "Microsoft.Storage.BlobCreated", "Microsoft.Storage.BlobDeleted"
 
@@ -80,7 +82,20 @@ def test_the_worker_indexes_a_function_for_each_orchestrator_and_activity(worker
         for binding in worker.bindings(name)
         if binding["type"] == "httpTrigger"
     }
-    assert levels == {"HttpApi": "FUNCTION", "CreateManifest": "FUNCTION", "Callbacks": "ANONYMOUS"}
+    assert levels == {
+        "HttpApi": "FUNCTION",
+        "CreateManifest": "FUNCTION",
+        "Callbacks": "ANONYMOUS",
+        "Console": "ANONYMOUS",
+    }
+
+
+def test_the_console_s_page_needs_no_key_and_its_function_serves_nothing_else(deploy, tmp_path):
+    app = deploy(write_factory(tmp_path, pipeline(wait("W"))))
+    assert [app.http("Console", "GET", path)[0] for path in ("/console", "/api/pipelines")] == [
+        200,
+        404,
+    ]
 
 
 def test_the_sample_settings_name_a_factory():
@@ -206,6 +221,7 @@ def test_the_timer_blob_and_event_functions_start_runs(
         properties = {"type": kind, "runtimeState": "Started", "typeProperties": rule} | calls
         files[f"trigger/{trigger}.json"] = json.dumps({"name": trigger, "properties": properties})
     say = web("Say", server.url, body="@pipeline().parameters.said")
+    monkeypatch.setenv("HEADRACE_START_TRIGGERS", "true")
     monkeypatch.setenv("HEADRACE_BLOB_STORAGE", azurite.connection_string)
     app = deploy(write_factory(tmp_path, pipeline(say, parameters={"said": "String"}), files=files))
 
@@ -235,6 +251,59 @@ def test_the_timer_blob_and_event_functions_start_runs(
         *("a.csv", "b.csv", "c.csv"),
     ]
     assert app.bindings("BlobArrived")[-1]["path"] == "raw/{name}"
+
+
+@pytest.fixture
+def deploy_triggers(deploy, azurite, tmp_path, monkeypatch):
+    """Deploys triggers that are defined as Started, at first to an app with no trigger state."""
+    stored = BlobStorage(azurite.client.get_container_client("headrace-runs"))
+    stored.delete("triggers/")
+
+    def deployed(*names, start=False):
+        if start:
+            monkeypatch.setenv("HEADRACE_START_TRIGGERS", "true")
+        window = tumbling(startTime="2024-01-01T00:00:00Z", endTime="2024-01-01T01:00:00Z")
+        triggers = {name: window if name == "Window" else on_orders() for name in names}
+        app = deploy(write_triggers(tmp_path, triggers))
+        app.timer()
+        return app
+
+    deployed.stored = stored
+    yield deployed
+    stored.close()
+
+
+def fired_by(app, number):
+    """The triggers that have fired, once this event has come."""
+    app.event(order(number, topic="shop", dataVersion="1"))
+    app.engine.wait(lambda running: all(each.startswith("forget-") for each in running))
+    runs = app.http("HttpApi", "POST", "/api/queryTriggerRuns")[1]["value"]
+    return sorted(run["triggerName"] for run in runs)
+
+
+def test_a_new_app_arms_no_trigger_until_it_is_told_to_and_then_keeps_to_that(deploy_triggers):
+    names = ("ByHand", "Stopped", "Waiting", "Window")
+    for number in range(2):
+        app = deploy_triggers(*names)
+        assert fired_by(app, number) == []
+    shown = app.http("HttpApi", "GET", "/api/triggers")[1]["value"]
+    assert {(t["properties"]["runtimeState"], t["awaitsStart"]) for t in shown} == {
+        ("Stopped", True)
+    }
+
+    app.http("HttpApi", "POST", "/api/triggers/ByHand/start")
+    app.http("HttpApi", "POST", "/api/triggers/Stopped/stop")
+    assert fired_by(deploy_triggers(*names), 2) == ["ByHand"]
+    everything = ["ByHand", "ByHand", "Waiting", "Window"]
+    assert fired_by(deploy_triggers(*names, start=True), 3) == everything
+    assert fired_by(deploy_triggers("Added", "Stopped"), 4) == ["Added", *everything]
+
+
+def test_an_app_that_armed_its_triggers_in_format_1_keeps_them_armed(deploy_triggers):
+    frozen = json.loads((ROOT / "tests/triggers/format_1.json").read_bytes())["stored"]
+    board = next(value for key, value in frozen.items() if key.endswith("/arming"))
+    deploy_triggers.stored.put({"triggers/live/arming": json.dumps(board).encode()})
+    assert fired_by(deploy_triggers("Orders", "Halted", "Added"), 1) == ["Added", "Orders"]
 
 
 def test_bad_requests_get_adf_s_error_shape(deploy, tmp_path):

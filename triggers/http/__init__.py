@@ -31,6 +31,12 @@ def callback_app(runtime: Callable[[], Runtime]) -> ASGIApp:
     return application(runtime, {"/api": [hooks.CALLBACK]}, ())
 
 
+def console_app(runtime: Callable[[], Runtime]) -> ASGIApp:
+    """The console's page alone. It holds no data, and asks for the key that its calls need, so
+    that the key needn't be in an address."""
+    return application(runtime, {"": [console.page("/console", authoring=False)]}, ())
+
+
 def describe_api() -> JsonObject:
     """This API, in OpenAPI 3.1."""
     return openapi.document(ADF_ENDPOINTS, _OWN_ENDPOINTS)
@@ -46,5 +52,5 @@ def _routes(*, with_authoring: bool) -> dict[str, list[Endpoint]]:
         "/subscriptions/{subscription}": [definitions.LIST_FACTORIES],
         "/subscriptions/{subscription}/resourceGroups/{group}": [definitions.LIST_FACTORIES],
         "/api/console": console.ENDPOINTS,
-        "": [console.page(authoring=with_authoring)],
+        "": [console.page(path, authoring=with_authoring) for path in ("/", "/console")],
     }

@@ -19,13 +19,13 @@ from .queries import Count
 from .runs import in_adf_s_shape
 
 
-def page(*, authoring: bool) -> Endpoint:
+def page(path: str, *, authoring: bool) -> Endpoint:
     def show() -> Response:
         html, policy = bundle.document(authoring=authoring)
         guarded = {"Content-Security-Policy": policy, "Referrer-Policy": "same-origin"}
         return HTMLResponse(html, headers=REPLY_HEADERS | guarded)
 
-    return Endpoint("GET", "/", show)
+    return Endpoint("GET", path, show)
 
 
 def pipeline(runtime: Runtime, name: str) -> Outline:

@@ -18,6 +18,7 @@ from .queries import Listing, Page, Query
 class Trigger(Resource, kw_only=True, frozen=True):
     file: str
     problems: list[str]
+    awaits_start: bool
     next_firings: list[datetime]
 
 
@@ -72,6 +73,7 @@ def _resource(runtime: Runtime, view: control.TriggerView) -> Trigger:
         properties=view.properties,
         file=runtime.factory.file("trigger", view.name),
         problems=view.problems,
+        awaits_start=view.awaits_start,
         next_firings=view.next_firings,
     )
 

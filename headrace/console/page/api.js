@@ -1,5 +1,11 @@
-// A deployed app that uses keys was opened with ?code=KEY, which every call must carry too.
-const FUNCTION_KEY = new URLSearchParams(location.search).get("code");
+// A deployed app that uses keys wants one with every call. It is kept for this tab, and never in the address.
+const KEY_PAGE = "/console";
+const keyInAddress = new URLSearchParams(location.search).get("code");
+if (keyInAddress !== null) {
+  sessionStorage.functionKey = keyInAddress;
+  history.replaceState(null, "", KEY_PAGE + location.hash); // That page loads again without a key.
+}
+const FUNCTION_KEY = sessionStorage.functionKey;
 // A little longer than the server lets a query or a preview take.
 const LONGEST_WAIT = 150_000;
 
@@ -16,6 +22,10 @@ export async function call(method, path, { query = {}, body, headers = {} } = {}
     body: isUpload ? body : JSON.stringify(body),
   }).catch(unanswered);
   const text = await response.text().catch(unanswered);
+  if (response.status === 401 && location.pathname.startsWith(KEY_PAGE)) {
+    const message = FUNCTION_KEY ? "The app refused that function key." : "This app needs a function key.";
+    throw Object.assign(new Error(message), { code: "KeyNeeded" });
+  }
   if (response.headers.get("content-type") !== "application/json") {
     throw new Error(`The server answered ${response.status}. ${response.status < 500 ? "Sign in" : "Try"} again.`);
   }

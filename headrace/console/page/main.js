@@ -6,7 +6,7 @@ import { ZONE } from "./format.js";
 import { icon } from "./icons.js";
 import { PAGES, address, currentPlace, host, showing } from "./pages.js";
 import { outage, poll } from "./polling.js";
-import { button, card, empty, notice, pageButton } from "./widgets.js";
+import { button, card, empty, field, form, notice, pageButton, submitButton } from "./widgets.js";
 import "./runs.js";
 import "./pipelines.js";
 import "./flows.js";
@@ -42,16 +42,7 @@ async function showPage({ moved }) {
   };
   content.ariaBusy = "true";
   const drawn = await drawPage(found, view).catch((error) =>
-    card(
-      null,
-      empty(
-        "warning",
-        "This page can't be shown",
-        error.message,
-        button("Try again", view.redraw),
-        pageButton("Go to the runs", "runs"),
-      ),
-    ),
+    error.code === "KeyNeeded" ? keyCard(error) : failureCard(error, view),
   );
   if (signal.aborted) return;
   fill(content, drawn).ariaBusy = null;
@@ -61,6 +52,21 @@ async function showPage({ moved }) {
   closeDialogs();
   scrollTo(0, 0);
   if (!content.contains(document.activeElement)) content.querySelector("h1")?.focus();
+}
+
+function failureCard(error, view) {
+  const actions = [button("Try again", view.redraw), pageButton("Go to the runs", "runs")];
+  return card(null, empty("warning", "This page can't be shown", error.message, ...actions));
+}
+
+function keyCard(error) {
+  const key = h("input", { type: "password", required: true, autocomplete: "off", pattern: " *[!-~]+ *" });
+  const signIn = () => {
+    sessionStorage.functionKey = key.value.trim();
+    location.reload();
+  };
+  const hint = "az functionapp keys list shows it. It is kept for this tab only.";
+  return card(error.message, h(".padded", form(signIn, field("Function key", key, hint), submitButton("Sign in"))));
 }
 
 async function drawPage(found, view) {

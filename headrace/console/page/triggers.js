@@ -5,7 +5,13 @@ import { moment } from "./format.js";
 import { confirmIfReal, host, page } from "./pages.js";
 import { button, empty, heading, link, pageButton, pill } from "./widgets.js";
 
-function triggerRow(view, { name, file, properties, problems, nextFirings }) {
+const WHY_NONE_LOCALLY =
+  "This server reaches real services, so it begins with no trigger armed, and can't double production's runs.";
+const WHY_NONE_DEPLOYED =
+  "This app arms no trigger until you say so, as ADF may still be running them. Stop each in ADF and start it here, " +
+  "or start them all with headrace deploy --start-triggers.";
+
+function triggerRow(view, { name, file, properties, problems, awaitsStart, nextFirings }) {
   const isStarted = properties.runtimeState === "Started";
   const started = [properties.pipeline, ...(properties.pipelines ?? [])]
     .map((each) => each?.pipelineReference?.referenceName)
@@ -21,6 +27,7 @@ function triggerRow(view, { name, file, properties, problems, nextFirings }) {
     [
       pill(properties.runtimeState),
       problems.length > 0 && soundness({ name, problems: problems.map((message) => ({ message })) }),
+      awaitsStart && h("small.note", "Defined as Started. It waits for you."),
       isStarted && problems.length > 0 && h("small.note", problems.at(-1)),
     ],
     h(
@@ -69,9 +76,7 @@ async function triggerList(view) {
   await view.poll(async () => draw((await get("/triggers")).value), 5000);
   return [
     heading("Triggers", {
-      about:
-        armsNone &&
-        "This server reaches real services, so it begins with no trigger armed, and can't double production's runs.",
+      about: armsNone && (host.about.sandbox ? WHY_NONE_LOCALLY : WHY_NONE_DEPLOYED),
     }),
     list,
   ];
