@@ -57,8 +57,8 @@ class DefinitionError(HeadraceError):
         self.problems = problems
 
 
-def suggest(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
-    """Text to append to a "not found" message: the nearest known name, or a short list."""
+def nearest(name: str, known: Iterable[str], cutoff: float) -> str | None:
+    """The known name that is most like `name`, if any is as alike as `cutoff`, from 0 to 1."""
     from difflib import get_close_matches
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
@@ -66,8 +66,15 @@ def suggest(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
     if len(candidates) > 200:  # Comparing is slow, so look only among its neighbours.
         place = bisect(candidates, name.casefold())
         candidates = candidates[max(place - 10, 0) : place + 10]
-    if near := get_close_matches(name.casefold(), candidates, n=1, cutoff=cutoff):
-        return f" Did you mean '{by_folded[near[0]]}'?"
+    near = get_close_matches(name.casefold(), candidates, n=1, cutoff=cutoff)
+    return by_folded[near[0]] if near else None
+
+
+def suggest(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:
+    """Text to append to a "not found" message: the nearest known name, or a short list."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    if near := nearest(name, by_folded.values(), cutoff):
+        return f" Did you mean '{near}'?"
     if 0 < len(by_folded) <= 8:
         return f" Known: {', '.join(sorted(by_folded.values()))}."
     return ""

@@ -22,7 +22,7 @@ _KEY = os.urandom(32)
 _SHORTEST_REPEAT = 12
 _TOKENS = r"""(?P<comment>(?<![a-z]:)//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/|\Z))
     |(?P<mark>[][{}:])|%s
-    |(?P<bare>[^][{}:,"\s](?:[^][{}:,"\r\n/]|/(?![/*]))*+)"""
+    |(?P<bare>[^][{}:,"\s](?:[^][{}:,"\r\n/]|/(?![/*])|://)*+)"""
 _IN_JSON = re.compile(_TOKENS % r'"(?P<text>(?:[^"\\]++|\\.)*+)"', re.VERBOSE | re.DOTALL)
 # Where a quote is missing, a text ends with its line, or before the next value or key.
 _NEXT = r"""(?::[\ {[]{0,9}"(?![\s,}\]])|:\ \d+[,}]|[]},\ ]{1,9}\{?"[\w-]{1,99}"\ ?:)"""
@@ -45,8 +45,9 @@ def mask(text: str, finder: Finder, also: Collection[str] = ()) -> tuple[str, di
     for secret in finder.in_json(value).secrets:
         token = tokens[secret.path]
         if token["bare"]:
-            spans.append(span := (token.start(), token.start() + len(token[0].rstrip())))
-            numbers.add(span)
+            start = token.start() + token[0].find(secret.text)
+            spans += ((start + first, start + end) for first, end in secret.spans)
+            numbers.update(spans[-1:] if secret.text.lstrip("-").isdecimal() else ())
             continue
         offsets = list(accumulate(map(len, _CHARACTER.findall(token["text"])), initial=0))
         start = token.start("text")

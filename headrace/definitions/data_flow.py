@@ -44,7 +44,7 @@ class _Body(Shape):
 
 
 class _Resource(Shape):
-    harmless = ("*",)
+    harmless = ("*", "description", "annotations", "folder")
 
     type: Literal["MappingDataFlow", "Flowlet", "UDFLibrary"] = "MappingDataFlow"
     type_properties: _Body

@@ -8,6 +8,7 @@ from headrace.expressions import to_text
 from headrace.values import Json, JsonObject, find_name, member
 
 from .model import Declaration
+from .shapes import near_misses
 
 TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -35,6 +36,8 @@ def declarations(declared: Json, where: Where, value_key: str) -> dict[str, Decl
         raise DefinitionError(Problem(where, "Expected an object of names and their types."))
     found = {}
     for name, spec in (declared or {}).items():
+        if slips := near_misses(spec, ("type", value_key), where / name):
+            raise DefinitionError(*slips)
         spelled = str(member(spec, "type", "string"))
         kind = _ALIASES.get(spelled.lower(), spelled.lower())
         if kind not in TYPES:
@@ -87,8 +90,18 @@ def check_given(owner: str, declared: Mapping[str, Declaration], given: JsonObje
             raise HeadraceError(f"{owner} has no parameter '{spelled}'.{hint}")
         kind = declared[name].type
         if not fits(convert(value, kind), kind):
-            shown = "another" if declared[name].is_secure else f"'{to_text(value)[:80]}'"
+            # An object or an array may hold a secret.
+            is_plain = kind in ("int", "float", "bool") and not isinstance(value, dict | list)
+            shown = f"'{to_text(value)[:80]}'" if is_plain else _why_not(value)
             raise HeadraceError(
                 f"The parameter '{name}' takes a value of type {kind}, such as "
                 f"{_EXAMPLES[kind.removeprefix('secure')]}, but was given {shown}."
             )
+
+
+def _why_not(value: Json) -> str:
+    try:
+        json.loads(value if isinstance(value, str) else "null")
+    except (ValueError, RecursionError) as error:
+        return f"text that isn't JSON: {error}"
+    return "another"

@@ -1,7 +1,7 @@
 """Turns documents into the typed values of `model`."""
 
 from dataclasses import field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from headrace.errors import DefinitionError, Problem, Where
 from headrace.values import Json, JsonObject, find_name, member
@@ -9,16 +9,20 @@ from headrace.values import Json, JsonObject, find_name, member
 from .documents import Document
 from .model import REFERENCE_KEYS, Activity, Condition, Dataset, LinkedService, Pipeline, Trigger
 from .parameters import declarations
-from .shapes import Shape, read
+from .shapes import Shape, near_misses, read
 
 MAX_NESTING = 20
 BODY_KEYS = ("activities", "ifTrueActivities", "ifFalseActivities", "defaultActivities")
 
 
 class _Resource(Shape):
-    harmless = ("*",)
+    harmless: ClassVar[tuple[str, ...]] = ("*", "description", "annotations")
     type: str
     type_properties: dict[str, Json] = field(default_factory=dict)
+
+
+class _LinkedService(_Resource):
+    harmless = (*_Resource.harmless, "parameters", "connectVia", "version")
 
 
 class _Dependency(Shape):
@@ -27,6 +31,10 @@ class _Dependency(Shape):
 
 
 class _Activity(_Resource):
+    harmless = (
+        *("*", "description", "userProperties", *REFERENCE_KEYS),
+        *("sqlPool", "linkedService", "connectionSettings", "externalReferences"),
+    )
     name: str
     depends_on: list[_Dependency] = field(default_factory=list)
     policy: dict[str, Json] = field(default_factory=dict)
@@ -35,11 +43,15 @@ class _Activity(_Resource):
 
 
 class _Pipeline(Shape):
-    harmless = ("*",)
+    harmless = (
+        *("*", "activities", "parameters", "variables", "libraryVariables", "policy"),
+        *("description", "annotations", "folder", "runDimensions"),
+    )
     concurrency: int | None = None
 
 
 class _Dataset(_Resource):
+    harmless = (*_Resource.harmless, "parameters", "schema", "structure", "folder")
     linked_service_name: dict[str, Json]
 
 
@@ -77,7 +89,7 @@ def dataset(document: Document) -> Dataset:
 
 def linked_service(document: Document) -> LinkedService:
     body, where = document.properties, document.where
-    resource = read(_Resource, body, where)
+    resource = read(_LinkedService, body, where)
     return LinkedService(
         name=document.name,
         type=resource.type,
@@ -144,6 +156,8 @@ def _take_bodies(
     properties: JsonObject, where: Where, depth: int
 ) -> dict[str, tuple[Activity, ...]]:
     """Move nested activities out, so that what stays can be evaluated whole."""
+    if slips := near_misses(properties, BODY_KEYS, where):
+        raise DefinitionError(*slips)
     bodies = {
         label: _activities(properties.pop(key), where / key, depth)
         for label in BODY_KEYS
@@ -152,6 +166,8 @@ def _take_bodies(
     if (key := find_name("cases", properties)) and isinstance(cases := properties[key], list):
         properties[key] = [{"value": member(case, "value")} for case in cases]
         for index, case in enumerate(cases):
+            if slips := near_misses(case, ("value", "activities"), where / key / index):
+                raise DefinitionError(*slips)
             inside = where / key / index / "activities"
             bodies[f"cases[{index}]"] = _activities(member(case, "activities"), inside, depth)
     return bodies

@@ -27,7 +27,7 @@ from typing import (
 
 import msgspec
 
-from headrace.errors import DefinitionError, Problem, Where, suggest
+from headrace.errors import DefinitionError, Problem, Where, nearest, suggest
 from headrace.expressions import is_dynamic, to_text
 from headrace.values import Json, find_name, member
 
@@ -38,7 +38,8 @@ class Shape:
     dicts or optionals of those."""
 
     harmless: ClassVar[tuple[str, ...]] = ()
-    """Properties that only tune or describe ADF's own machinery. "*" admits any."""
+    """Properties that only tune or describe ADF's own machinery. "*" admits any that isn't
+    a near miss for a known one."""
 
     _factories: ClassVar[dict[str, Callable[[], object]]] = {}
 
@@ -110,6 +111,26 @@ def properties(shape: type[Shape]) -> dict[str, Property]:
     return {declaration.name.lower(): declaration for declaration in declared}
 
 
+def near_misses(value: Json, known: tuple[str, ...], where: Where) -> list[Problem]:
+    """The keys of an object that look like slips for ADF's, which would else be passed over."""
+    keys = value if isinstance(value, dict) else ()
+    return [
+        Problem(where / key, f"There is no property '{key}'. Did you mean '{meant}'?")
+        for key in keys
+        if (meant := _meant(key, known))
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _meant(key: str, known: tuple[str, ...], cutoff: float = 0.75) -> str | None:
+    return None if find_name(key, known) else nearest(key, known, cutoff)
+
+
+@cache
+def _names(shape: type[Shape]) -> tuple[str, ...]:
+    return ("type", *(known.name for known in properties(shape).values()), *shape.harmless)
+
+
 def is_secret_reference(value: Json) -> bool:
     return bool(member(value, "type") == "AzureKeyVaultSecret")
 
@@ -130,8 +151,8 @@ class _Reader:
         try:
             return self.typed(kind, value, where)
         except ValueError as expected:
-            shown = "null" if value is None else repr(to_text(value)[:80])
-            self.problems.append(Problem(where, f"Expected {expected}, but found {shown}."))
+            found = _described(value, str(expected))
+            self.problems.append(Problem(where, f"Expected {expected}, but found {found}."))
             return None
 
     def typed(self, kind: Any, value: Json, where: Where) -> Any:
@@ -166,11 +187,26 @@ class _Reader:
         return shape(**found) if self.evaluated and len(self.problems) == before else None
 
     def undeclared(self, shape: Any, key: str, value: Json, where: Where) -> None:
-        switched_off = value is False or value in (None, "", [], {})
-        if switched_off or key == "type" or "*" in shape.harmless or find_name(key, shape.harmless):
+        names = _names(shape)
+        if "*" in shape.harmless:
+            self.problems += near_misses({key: value}, names, where)
             return
-        hint = suggest(key, (known.name for known in properties(shape).values()))
+        # What ADF has and Headrace lacks may be left switched off. A slip for a known name may not.
+        switched_off = value is False or value in (None, "", [], {})
+        if find_name(key, names) or (switched_off and not _meant(key, names, 0.85)):
+            return
+        meant = _meant(key, names)
+        hint = suggest(key, [meant] if meant else (p.name for p in properties(shape).values()))
         self.problems.append(Problem(where / key, f"The property '{key}' isn't supported.{hint}"))
+
+
+def _described(value: Json, expected: str) -> str:
+    """An object or an array isn't quoted, nor is text in place of one: it may hold a secret."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "an array"
+    if isinstance(value, str) and expected in ("an object", "an array"):
+        return "text"
+    return "null" if value is None else repr(to_text(value)[:80])
 
 
 def _is_unset(value: Json, declared: Property) -> bool:

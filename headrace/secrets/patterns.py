@@ -17,7 +17,7 @@ _NAME = re.compile(
 )
 _ORDINARY_NAME = re.compile(
     r"""(next|page|paging|continuation|skip|sync|delta|cursor|change|resume)[-_]?token$
-    |(idempotency|partition|row|primary|foreign|sort|cache)-key$|(?-i:^(is|has|use)[A-Z_])""",
+    |(idempotency|partition|row|primary|foreign|sort|cache)-key$|(?-i:^(is|has|use|max|min)[A-Z_])""",
     re.IGNORECASE | re.VERBOSE,
 )
 # The one group that matches is the secret.

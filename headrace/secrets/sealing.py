@@ -139,10 +139,8 @@ def _sealed(value: Json, secrets: list[Secret], *top: str) -> Json:
     pointers = {}
     for secret in secrets:
         path = secret.path
-        if (
-            path[-1] == "value"
-            and str(member(at(value, path[:-1]), "type")).lower() in SECURE_TYPES
-        ):
+        kind = str(member(at(value, path[:-1]), "type")).lower()
+        if path[-1] == "value" and kind in SECURE_TYPES:
             path = path[:-1]
         pointers[path] = {_SEALED: [*top, *named_path(value, path)]}
     return replaced(value, pointers) if pointers else value

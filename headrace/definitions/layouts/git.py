@@ -11,11 +11,13 @@ from headrace.errors import DefinitionError, Problem, Where
 from headrace.values import member
 
 from ..documents import Contents, Document, Kind, read_json
+from ..shapes import near_misses
 from .found import Found, glimpse, is_json, json_files
 from .settings import Settings, common_to
 
 _KINDS: dict[str, Kind] = {kind.lower(): kind for kind in get_args(Kind)}
 _SETTINGS_FOLDERS = ("factory", "factories")
+_FACTORY_KEYS = ("globalParameters", "globalConfigurations")
 _FILES_SAMPLED = 20
 
 
@@ -61,8 +63,11 @@ def document(kind: Kind, file: Path, shown_as: str, name: str | None = None) -> 
     name = name or (own_name if isinstance(own_name, str) and own_name else file.stem)
     if properties is None and member(resource, "activities", member(resource, "typeProperties")):
         return Document(kind, name, shown_as, resource, "$")  # As the Azure CLI takes them.
-    if not isinstance(properties, dict):
-        return Document(kind, name, shown_as, path="$", fault="It needs a 'properties' object.")
+    known = ("name", "properties", *(() if properties else ("activities", "typeProperties")))
+    slips = near_misses(resource, known, Where(shown_as))
+    if slips or not isinstance(properties, dict):
+        fault = slips[0].message if slips else "It needs a 'properties' object."
+        return Document(kind, name, shown_as, path="$", fault=fault)
     return Document(kind, name, shown_as, properties)
 
 
@@ -111,6 +116,9 @@ def _factory(file: Path, shown_as: str) -> tuple[str, Settings]:
     where, settings = Where(shown_as), Settings()
     if not isinstance(resource, dict):
         settings.faults.append(Problem(where, "Expected an object."))
-    declared = member(member(resource, "properties"), "globalParameters")
+    properties = member(resource, "properties")
+    settings.faults += near_misses(resource, ("name", "properties"), where)
+    settings.faults += near_misses(properties, _FACTORY_KEYS, where / "properties")
+    declared = member(properties, "globalParameters")
     settings.declare(declared, where / "properties" / "globalParameters")
     return str(member(resource, "name") or file.stem), settings

@@ -10,6 +10,7 @@ from headrace.values import Json, JsonObject, member
 
 from ...documents import UNKNOWN, Contents, Document, Kind
 from ...references import objects_in
+from ...shapes import near_misses
 from ..git import kind_of
 from ..settings import Settings
 from ..stand_ins import StandIns
@@ -114,7 +115,8 @@ class _Reading:
         if member(resource, "copy"):
             fault = "A template's `copy` loop isn't supported."
         elif not isinstance(properties, dict):
-            fault = filling.first_cause or "It needs a 'properties' object."
+            slips = "".join(f" {s.message}" for s in near_misses(resource, ("properties",), where))
+            fault = filling.first_cause or f"It needs a 'properties' object.{slips}"
         elif kind == "trigger":  # No validation stands before its use.
             fault = filling.first_cause
         if fault:
