@@ -6,50 +6,19 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property
 from typing import Literal
 from urllib.parse import quote, unquote_plus, urljoin
-
-import msgspec
 
 from headrace.connectors.web_messages import Request
 from headrace.errors import HeadraceError
 from headrace.expressions import to_text
-from headrace.values import Json, find_name, member
+from headrace.values import Json, find_name
+
+from .rest_pages import NAMED, Page, is_place
 
 MOST_PAGES = 100_000
 _MOST_ALIKE = 5
-_NAMED = r"""(?:\.(.+)|\[['"](.+)['"]\])"""
-_LINK = re.compile(r"""<([^>]*)>[^<]*?\brel\s*=\s*"?(?:[^"<;,]*\s)?next(?![^\s";,])""", re.I)
 _END = "Add an EndCondition or a MaxRequestNumber to the paginationRules."
-
-
-@dataclass(frozen=True)
-class Page:
-    headers: dict[str, str]
-    body: bytes
-    """As UTF-8. Empty unless the rules `read_bodies`."""
-
-    @cached_property
-    def json(self) -> Json:
-        try:
-            return msgspec.json.Decoder(float_hook=Decimal).decode(self.body or b"null")
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise HeadraceError(f"A page isn't one JSON value, as paging needs: {error}.") from None
-
-    def value(self, place: str) -> Json:
-        """What a JSON path or `Headers.name` points at, or None."""
-        from headrace.rows.documents import parse_path
-
-        if not place.startswith("$"):
-            return member(self.headers, _header_name(place) or "")
-        value = self.json
-        for step in parse_path(place.replace(".[", "["))[1]:
-            if isinstance(step, str):
-                value = member(value, step)
-            else:
-                value = value[step] if isinstance(value, list) and step < len(value) else None
-        return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +68,7 @@ class Rules:
             self.follows_links = value.lower() == "true"
         elif folded == "maxrequestnumber" and re.fullmatch(r"0*[1-9]\d{0,17}", value):
             self.most = int(value)
-        elif folded == "absoluteurl" and _is_place(value):
+        elif folded == "absoluteurl" and is_place(value):
             self.next_url = value
         elif _is_end(key, value):
             self.ends.append((key.partition(":")[2].strip(), value))
@@ -115,11 +84,11 @@ class Rules:
         return self.advance or any(place.startswith("$") for place, _ in self.ends)
 
     def _add_move(self, key: str, value: str) -> bool:
-        target = re.fullmatch(rf"(?i)(absoluteurl|queryparameters|headers){_NAMED}", key)
+        target = re.fullmatch(rf"(?i)(absoluteurl|queryparameters|headers){NAMED}", key)
         counted = re.fullmatch(
             r"(?i)range:(-?\d{1,18}):(-?\d{1,18})?:(-?0*[1-9]\d{0,17})?", value.replace(" ", "")
         )
-        if not target or not (counted or _is_place(value)):
+        if not target or not (counted or is_place(value)):
             return False
         if counted:
             if self.numbers is not None:
@@ -155,6 +124,8 @@ class Pager:
         current = self.request
         done = self._pages == self._rules.most or any(_met(page, *end) for end in self._rules.ends)
         self.request = None if done else self._next(current, page)
+        if self._pages == 1 and not self.request and self._rules.most != 1:
+            self._refuse_a_wrong_place(page)
         if self.request and self._rules.open_ended and not self._rules.most:
             self._refuse_a_loop(current, page)
 
@@ -177,8 +148,21 @@ class Pager:
         return request
 
     def _linked(self, page: Page) -> str:
-        found = _LINK.search(str(member(page.headers, "Link", "")))
-        return found[1] if found and self._rules.follows_links is not False else ""
+        return page.next_link if self._rules.follows_links is not False else ""
+
+    def _refuse_a_wrong_place(self, page: Page) -> None:
+        """A mistyped place finds nothing, and so would end paging as an only page does."""
+        rules = self._rules
+        ends = [place for place, condition in rules.ends if _met(page, place, condition)]
+        if any(page.find(place) for place in ends):
+            return
+        sources = [rules.next_url, *(move.source for move in rules.moves)]
+        for place in ends or filter(None, sources):
+            if not page.find(place) and (sign := page.sign_of_more(place)):
+                raise HeadraceError(
+                    f"The pagination rule's {place} finds nothing in the first page, which has "
+                    f"{sign}. Correct the rule, or set MaxRequestNumber to 1 to read one page."
+                )
 
     def _refuse_a_loop(self, current: Request, page: Page) -> None:
         """A cursor may stay the same while its pages differ, so both are compared."""
@@ -197,19 +181,10 @@ class Pager:
             )
 
 
-def _header_name(place: str) -> str | None:
-    found = re.fullmatch(rf"(?i)headers{_NAMED}", place)
-    return found and (found[1] or found[2])
-
-
-def _is_place(text: str) -> bool:
-    return text.startswith("$") or _header_name(text) is not None
-
-
 def _is_end(key: str, value: str) -> bool:
     kind, _, place = key.partition(":")
     known = re.fullmatch(r"(?is)empty|exist|nonexist|const:.*", value)
-    return bool(kind.lower() == "endcondition" and _is_place(place.strip()) and known)
+    return bool(kind.lower() == "endcondition" and is_place(place.strip()) and known)
 
 
 def _met(page: Page, place: str, condition: str) -> bool:

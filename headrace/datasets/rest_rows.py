@@ -18,7 +18,8 @@ from headrace.formats.json import JsonFormat, JsonWriteSettings
 from .base import Part, Use
 from .groups import in_groups
 from .rest import Resource, SinkSettings, SourceSettings
-from .rest_paging import Page, Pager, Rules
+from .rest_pages import Page
+from .rest_paging import Pager, Rules
 from .urls import endpoint_of, with_content
 
 PAGE_LIMIT = 256 * 2**20

@@ -44,6 +44,38 @@ PAGING = {
         [{"@odata.nextLink": "/api/two?a=1"}, {"@odata.nextLink": "three"}, {"last": 1}],
         "items two?a=1 three",
     ),
+    "a name with a dot, unbracketed": (
+        ({"AbsoluteUrl": "$.@odata.nextLink"}, "items"),
+        [{"@odata.nextLink": "two"}, {}],
+        "items two",
+    ),
+    "a filter": (
+        ({"AbsoluteUrl": "$.links[?(@.rel=='next')].href"}, "items"),
+        [{"links": [{"rel": "self", "href": "a"}, {"rel": "next", "href": "b"}]}, {"links": []}],
+        "items b",
+    ),
+    "a slice and the last item": (
+        ({"QueryParameters.a": "$.data[-1:].id", "QueryParameters.b": "$.data[-1].id"}, "items"),
+        [{"data": [{"id": 1}, {"id": 2}]}, {"data": []}],
+        "items items?a=2&b=2",
+    ),
+    "an only page": (
+        ({"AbsoluteUrl": "$.links.next.href"}, "items"),
+        [
+            {
+                "links": {"self": {"href": "a"}, "last": {"href": "a"}},
+                "rows": [{"links": {"next": {"href": "b"}}, "next": 2}],
+                "nextSyncToken": "c",
+                "has_more": False,
+            }
+        ],
+        "items",
+    ),
+    "an only page that says so": (
+        ({"AbsoluteUrl": "$.paging.next"}, "items"),
+        [{"paging": {"next": None}, "next_cursor": "a"}],
+        "items",
+    ),
     "a URL in a header": (
         ({"AbsoluteUrl": "Headers['X-Next']"}, "/items"),
         [(200, {}, {"x-next": "?p=2"}), {}],
@@ -143,6 +175,33 @@ def test_endless_paging_fails_and_writes_nothing(fetch, copier, server, rules, a
     server.answer = lambda request: answer
     assert "doesn't end: page" in fetch(rules).message
     assert (len(server.received), copier.near.exists("box/out")) == (requests, False)
+
+
+@pytest.mark.parametrize(
+    ("rules", "answer", "sign"),
+    [
+        ({"AbsoluteUrl": "$.value.nextLink"}, {"value": [{}], "@odata.nextLink": "b"}, "@odata"),
+        ({"AbsoluteUrl": "$.links.href"}, {"links": [{"href": "b"}]}, "an array at $['links']"),
+        ({"AbsoluteUrl": "$.links[?(@.rel=='nxt')].href"}, {"links": [{"rel": "next"}]}, "array"),
+        ({"QueryParameters.c": "$.after"}, {"paging": {"after": "b"}}, "$['paging']['after']"),
+        ({"QueryParameters.c": "$.cursr"}, {"cursor": "b"}, "$['cursor']"),
+        ({"AbsoluteUrl": "Headers.Nxt"}, (200, {}, {"x-next": "b"}), "Headers['x-next']"),
+        ({"AbsoluteUrl": "$.next"}, (200, {}, {"Link": "<b>; rel=next"}), "a Link header"),
+        ({"QueryParameters.p": "RANGE:1::1", "EndCondition:$.dta": "Empty"}, {"data": [1]}, "data"),
+    ],
+)
+def test_a_rule_that_misses_the_next_page_fails(fetch, copier, server, rules, answer, sign):
+    server.answer = lambda request: answer
+    before, _, after = fetch(rules).message.partition("finds nothing in the first page")
+    assert ("pagination rule" in before, sign in after) == (True, True)
+    assert not copier.near.exists("box/out")
+
+
+@pytest.mark.parametrize("rules", [{"AbsoluteUrl": "$.a[?("}, {"EndCondition:$.a[": "Empty"}])
+def test_a_bad_path_is_refused_before_the_run(rules):
+    options = {"paginationRules": rules}
+    (problem,) = rest.check(Dataset("In", "RestResource", {}), "source", options, Where("p"))
+    assert problem.message.startswith("The JSON path $.a[")
 
 
 def test_an_unknown_rule_is_refused_before_the_run():
