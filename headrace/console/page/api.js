@@ -3,7 +3,8 @@ const KEY_PAGE = "/console";
 const keyInAddress = new URLSearchParams(location.search).get("code");
 if (keyInAddress !== null) {
   sessionStorage.functionKey = keyInAddress;
-  history.replaceState(null, "", KEY_PAGE + location.hash); // That page loads again without a key.
+  // That page loads again without a key. A redirect, unlike replaceState, also hides this visit from the history.
+  location.replace(KEY_PAGE + location.hash);
 }
 const FUNCTION_KEY = sessionStorage.functionKey;
 // A little longer than the server lets a query or a preview take.

@@ -23,7 +23,7 @@ function triggerRow(view, { name, file, properties, problems, awaitsStart, nextF
   };
   const [next, ...later] = nextFirings.map(moment);
   return [
-    [link(name, "trigger-runs", null, { name }), h("small.note", properties.type)],
+    [link(name, "trigger-runs", null, { name }), h("small.note.whole", properties.type)],
     [
       pill(properties.runtimeState),
       problems.length > 0 && soundness({ name, problems: problems.map((message) => ({ message })) }),
