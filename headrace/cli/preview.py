@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from headrace.dataflow.running.warnings import warnings
 from headrace.errors import HeadraceError
 
 from .options import FAILED, Options, factory_options, pairs_option, print_json
@@ -76,7 +75,7 @@ def _show_rows(found: Preview) -> None:
         rows = [[tag, *row] for tag, row in zip(found.tags, rows, strict=True)]
     click.echo(grid(header, rows))
     click.echo(f"({'the first ' if found.more else ''}{counted(len(rows), 'row')})")
-    for warning in warnings(found.sources):
+    for warning in found.warnings:
         click.echo(printable(warning))
 
 

@@ -1,7 +1,7 @@
 """The types of data flow values, and how they widen to meet each other."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 MAX_PRECISION = 38
 
@@ -99,6 +99,11 @@ def map_of(key: Type, value: Type) -> Type:
 def struct(fields: Iterable[tuple[str, Type]]) -> Type:
     pairs = list(fields)
     return Type("struct", parts=tuple(t for _, t in pairs), names=tuple(n for n, _ in pairs))
+
+
+def as_text(type: Type) -> Type:
+    """The same shape, with text for each simple value."""
+    return replace(type, parts=tuple(map(as_text, type.parts))) if type.parts else STRING
 
 
 def as_decimal(type: Type) -> Type:

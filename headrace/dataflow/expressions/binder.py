@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC
+from functools import partial
 from typing import Any
 
 from headrace.errors import suggest
@@ -13,34 +14,14 @@ from ..syntax import FlowError, FlowUnsupported, located, parse_expression
 from ..syntax import tree as syntax
 from ..types import DATE, INTEGER, NULL, STRING, TIMESTAMP, Type, common_type
 from . import collections
-from .calls import as_condition, call, check_count, fit_argument, fitted, signature_of
+from .calls import as_condition, call, check_count, fit_argument, fitted, signature_of, written_call
 from .columns import FINDERS, Several, by_item, pattern_word, single
 from .constants import folded, values
 from .conversions import NOTHING, convert, text
 from .scope import Column, Columns, Scope, Unworkable
-from .signatures import BEST_KNOWN_EARLY, FUNCTIONS, KNOWN_EARLY, Signature
+from .signatures import BEST_KNOWN_EARLY, FUNCTIONS, KNOWN_EARLY, OPERATORS, Signature
 from .tree import Aggregate, Apply, CacheRead, Constant, Expr, Lambda, Variable, walk
 
-_OPERATORS = {
-    "+": "add",
-    "-": "minus",
-    "*": "multiply",
-    "/": "divide",
-    "%": "mod",
-    "==": "equals",
-    "!=": "notEquals",
-    "===": "same",
-    "<=>": "equalsIgnoreCase",
-    "<": "lesser",
-    "<=": "lesserOrEqual",
-    ">": "greater",
-    ">=": "greaterOrEqual",
-    "&&": "and",
-    "||": "or",
-    "&": "bitwiseAnd",
-    "|": "bitwiseOr",
-    "^": "bitwiseXor",
-}
 _PATTERNS = ("format", "locale", "charset", "style", "regex", "replacement", "zone", "size")
 
 
@@ -114,10 +95,10 @@ def _chain(node: syntax.Chain, scope: Scope) -> Expr:
     operands = [_one(operand, scope) for operand in node.operands]
     is_text = {*node.operators} == {"+"} and {each.type for each in operands} == {STRING}
     if is_text or node.operators[0] in ("&&", "||"):
-        return call("concat" if is_text else _OPERATORS[node.operators[0]], *operands)
+        return call("concat" if is_text else OPERATORS[node.operators[0]], *operands)
     value = operands[0]
     for operator, operand in zip(node.operators, operands[1:], strict=True):
-        value = call(_OPERATORS[operator], value, operand)
+        value = call(OPERATORS[operator], value, operand)
     return value
 
 
@@ -184,7 +165,7 @@ def _apply(signature: Signature, given: Sequence[Expr], scope: Scope) -> Expr:
         if (planned := scope.planned(name, fitted(signature, given))) is None:
             raise FlowUnsupported(f"'{name}' can't be used here.")
         return planned
-    result = call(name, *given)
+    result = written_call(name, *given)
     if isinstance(result, Aggregate):
         _check_aggregate(signature, result, scope)
     elif any(signature.kind(index) in _PATTERNS for index in range(len(given))):
@@ -328,10 +309,10 @@ def _own_function(name: str, given: Sequence[Expr], scope: Scope) -> Expr:
 
 
 def _typed(node: syntax.Typed, scope: Scope) -> Expr:
-    value = _bind(node.value, scope)
+    value, typed = _bind(node.value, scope), partial(convert, type=node.type, exact=True)
     if isinstance(value, Several) and node.type.name != "array":
-        return Several(NULL, tuple(convert(item, node.type) for item in value.items))
-    return convert(value.as_array() if isinstance(value, Several) else value, node.type)
+        return Several(NULL, tuple(map(typed, value.items)))
+    return typed(value.as_array() if isinstance(value, Several) else value)
 
 
 def _literal_call(name: str, nodes: Sequence[syntax.Node], scope: Scope) -> Expr:

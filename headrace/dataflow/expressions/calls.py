@@ -11,7 +11,16 @@ from ..syntax import FlowError, FlowUnsupported
 from ..syntax.declarations import decimal_problem
 from ..types import BOOLEAN, DATE, INTEGER, NULL, STRING, TIMESTAMP, Type
 from . import arithmetic, collections
-from .conversions import NOTHING, comparable, convert, fit, named_type, unify
+from .conversions import (
+    NOTHING,
+    comparable,
+    convert,
+    fit,
+    named_type,
+    nullable,
+    unify,
+    with_fallbacks,
+)
 from .signatures import BEST_KNOWN_EARLY, FUNCTIONS, KNOWN_EARLY, Signature
 from .tree import Aggregate, Apply, Constant, Expr
 
@@ -53,6 +62,15 @@ def call(name: str, *arguments: Expr) -> Expr:
     if name in _RULES:
         return _RULES[name](name, values)
     return Apply(_result(signature, values), name, tuple(values))
+
+
+def written_call(name: str, *arguments: Expr) -> Expr:
+    """A call that a script makes, which may be how it tests whether values convert."""
+    if name in ("isNull", "notNull"):
+        return call(name, *map(nullable, arguments))
+    if name in ("coalesce", "iifNull") and arguments:
+        return call(name, *with_fallbacks(arguments))
+    return call(name, *arguments)
 
 
 def check_count(signature: Signature, count: int) -> None:
@@ -138,6 +156,14 @@ def _to_type(name: str, values: Sequence[Expr]) -> Expr:
     return convert(values[0], named_type(name[2:].lower()), *_known(values[1:]))
 
 
+def _to_byte(name: str, values: Sequence[Expr]) -> Expr:
+    """ADF's documentation spells bytes up to 0xFF, which are negative."""
+    value = values[0]
+    if isinstance(value, Constant) and value.type == INTEGER and value.value in range(128, 256):
+        return Constant(types.BYTE, value.value - 256)
+    return _to_type(name, values)
+
+
 def _to_decimal(name: str, values: Sequence[Expr]) -> Expr:
     given = _known(values[1:])
     precision, scale = given[:2] if given[1:] else (given[0], 0) if given else (10, 2)
@@ -165,8 +191,8 @@ def _is_type(name: str, values: Sequence[Expr]) -> Expr:
     if name == "isDecimal":
         read = convert(values[0], types.decimal(38, 2), *_known(values[1:]))
     else:
-        read = call(f"to{name[2:]}", *values)
-    return call("notNull", read)
+        read = _to_type("toByte", values) if name == "isByte" else call(f"to{name[2:]}", *values)
+    return call("notNull", nullable(read))
 
 
 def _join_with(name: str, values: Sequence[Expr]) -> Expr:
@@ -197,6 +223,7 @@ _GROUPED: dict[str, Callable[[str, Sequence[Expr]], Expr]] = {
     "partitionId": lambda *_: Constant(INTEGER, 0),
     " ".join(f"to{type}" for type in f"{_TESTED} Binary String".split()): _to_type,
     " ".join(f"is{type}" for type in f"{_TESTED} Decimal Date Timestamp".split()): _is_type,
+    "toByte": _to_byte,
     "toDecimal": _to_decimal,
     "toDate": _to_date,
     "toTimestamp": _to_timestamp,

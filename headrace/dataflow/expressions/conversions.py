@@ -1,11 +1,12 @@
 """Turning a value of one type into another, on request or to suit a function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 
 from .. import types
 from ..syntax import FlowError
 from ..types import NULL, STRING, Type, common_type
-from .tree import Apply, Constant, Expr
+from .tree import Constant, Conversion, Expr, OnMisfit, walk, with_parts
 
 NOTHING = Constant(NULL, None)
 
@@ -14,8 +15,15 @@ def text(value: str | None) -> Constant:
     return Constant(STRING, value)
 
 
-def convert(value: Expr, type: Type, format: str | None = None, locale: str | None = None) -> Expr:
-    """Null where the value doesn't fit."""
+def convert(
+    value: Expr,
+    type: Type,
+    format: str | None = None,
+    locale: str | None = None,
+    *,
+    exact: bool = False,
+) -> Expr:
+    """The value in that type. It is `exact` where a type is declared, rather than asked for."""
     if value.type == type or type == NULL:
         return value
     if isinstance(value, Constant):
@@ -25,7 +33,29 @@ def convert(value: Expr, type: Type, format: str | None = None, locale: str | No
             return Constant(type, float(value.value) if type.is_floating else value.value)
     if not _convertible(value.type, type):
         raise FlowError(f"A value of type {value.type} can't become {type}.")
-    return Apply(type, "convert", (value, text(format or None), text(locale or None)))
+    return Conversion(type, "convert", (value, text(format or None), text(locale or None)), exact)
+
+
+def nullable(value: Expr, on_misfit: OnMisfit = "null", retried: Container[Expr] = ()) -> Expr:
+    """A value that the flow tests for null, in which no conversion may therefore fail.
+
+    Nothing is counted for the inputs in `retried`, which another conversion gets to read.
+    """
+    value = with_parts(value, lambda part: nullable(part, on_misfit, retried))
+    if not isinstance(value, Conversion) or value.on_misfit == "null":
+        return value
+    return replace(value, on_misfit="null" if value.arguments[0] in retried else on_misfit)
+
+
+def with_fallbacks(values: Sequence[Expr]) -> list[Expr]:
+    """The arguments of `coalesce`, each of which but the last is tested for null."""
+    *firsts, last = values
+    results, later = [last], set[Expr]()
+    for value in reversed(firsts):
+        conversions = (part for part in walk(results[-1]) if isinstance(part, Conversion))
+        later.update(part for each in conversions for part in walk(each.arguments[0]))
+        results.append(nullable(value, "count", later))
+    return results[::-1]
 
 
 def _keeps_value(constant: Constant, type: Type) -> bool:

@@ -181,6 +181,26 @@ _TABLE = {
     """,
 }
 
+OPERATORS = {
+    "+": "add",
+    "-": "minus",
+    "*": "multiply",
+    "/": "divide",
+    "%": "mod",
+    "==": "equals",
+    "!=": "notEquals",
+    "===": "same",
+    "<=>": "equalsIgnoreCase",
+    "<": "lesser",
+    "<=": "lesserOrEqual",
+    ">": "greater",
+    ">=": "greaterOrEqual",
+    "&&": "and",
+    "||": "or",
+    "&": "bitwiseAnd",
+    "|": "bitwiseOr",
+    "^": "bitwiseXor",
+}
 KNOWN_EARLY = {
     **dict.fromkeys(("format", "locale", "charset", "style", "name"), "string"),
     "names": "string[]",

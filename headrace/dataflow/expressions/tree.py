@@ -1,8 +1,8 @@
 """Typed expressions. Every name is resolved, and every conversion is written out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from ..syntax import FlowError
 from ..types import Type
@@ -75,15 +75,46 @@ class Lambda(Expr):
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    """Where a value is worked out, for the error or the count that it may lead to."""
+
+    step: str = ""
+    column: str = ""
+    source: str = ""
+    row: Reference | None = None
+    """The number of the row in `source` that this row comes from."""
+
+
+@dataclass(frozen=True, slots=True)
 class Apply(Expr):
     """A function or operator, by its documented name."""
 
     function: str
     arguments: tuple[Expr, ...]
+    place: Place = field(default=Place(), kw_only=True, repr=False, compare=False)
 
     @property
     def children(self) -> tuple[Expr, ...]:
         return self.arguments
+
+
+OnMisfit = Literal["fail", "count", "null"]
+
+
+@dataclass(frozen=True, slots=True)
+class Conversion(Apply):
+    """A value in another type. The arguments are the value, a format, a locale and maybe a zone."""
+
+    exact: bool = False
+    """Whether a value that would be rounded or cut doesn't fit."""
+    on_misfit: OnMisfit = "fail"
+    """A value that doesn't fit fails the flow, or becomes null and is counted, or is only null."""
+    tested_fields: frozenset[str] = frozenset()
+    """The paths inside the result, such as `.price`, at which it is counted rather than failing."""
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (*self.arguments, self.place.row) if self.place.row else self.arguments
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +140,17 @@ def walk(root: Expr) -> Iterator[Expr]:
     while pending:
         yield (node := pending.pop())
         pending.extend(reversed(node.children))
+
+
+def with_parts(value: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """The expression with `change` applied to each of its own arguments."""
+    if isinstance(value, Lambda):
+        return replace(value, body=change(value.body))
+    if isinstance(value, Aggregate) and value.condition:
+        value = replace(value, condition=change(value.condition))
+    if isinstance(value, Apply):
+        return replace(value, arguments=tuple(map(change, value.arguments)))
+    return value
 
 
 def is_constant(root: Expr) -> bool:

@@ -104,6 +104,8 @@ class Context:
     open_source: SourceOpener | None = None
     backend: Backend | None = None
     plan: Plan = field(default_factory=Plan)
+    row_numbers: dict[Expr, str] = field(default_factory=dict)
+    """The fields that number the rows of a source, each with its source."""
 
     @property
     def is_checking(self) -> bool:

@@ -15,13 +15,16 @@ from .caches import CachedSink
 from .context import Context, NotKnown
 from .fields import NOTHING, rewrite
 from .nodes import Fetch
+from .null_tests import NullTests
 from .parameters import Parameters, UnknownValue
 
 
 class Visible(Columns):
-    def __init__(self, columns: Sequence[Column], *, is_open: bool = False) -> None:
+    def __init__(
+        self, columns: Sequence[Column], *, is_open: bool = False, takes_first: bool = False
+    ) -> None:
         super().__init__(columns)
-        self._is_open = is_open
+        self._is_open, self._takes_first = is_open, takes_first
 
     def resolve(self, name: str, stream: str | None = None) -> Column:
         # ADF writes `A@A@id` at times, and `Split@branch@id` where that fits two columns.
@@ -33,7 +36,7 @@ class Visible(Columns):
         try:
             return super().resolve(name, stream)
         except FlowError:
-            if stream and found:
+            if found and (stream or self._takes_first):
                 return found[0]
             raise
 
@@ -43,6 +46,7 @@ class Environment:
     context: Context
     parameters: Parameters
     functions: Mapping[str, Function]
+    null_tests: NullTests
     prefix: str
     """Inside a flowlet, the step that uses it and a slash."""
     caches: dict[str, CachedSink | None] = field(default_factory=dict)

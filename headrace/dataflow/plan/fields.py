@@ -1,12 +1,11 @@
 """Making, finding and replacing the parts of typed expressions."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from itertools import count
 
 from .. import types
 from ..expressions import call
-from ..expressions.tree import Aggregate, Apply, Constant, Expr, Lambda, Reference, walk
+from ..expressions.tree import Constant, Expr, Reference, walk, with_parts
 
 NOTHING = Constant(types.NULL, None)
 TRUE, FALSE = Constant(types.BOOLEAN, True), Constant(types.BOOLEAN, False)
@@ -46,12 +45,4 @@ def fields_in(values: Iterable[Expr]) -> list[str]:
 
 def rewrite(value: Expr, substitute: Callable[[Expr], Expr | None]) -> Expr:
     """From the top down. What `substitute` returns is not looked into."""
-    if found := substitute(value):
-        return found
-    if isinstance(value, Lambda):
-        return replace(value, body=rewrite(value.body, substitute))
-    if isinstance(value, Aggregate) and value.condition:
-        value = replace(value, condition=rewrite(value.condition, substitute))
-    if isinstance(value, Apply):
-        return replace(value, arguments=tuple(rewrite(a, substitute) for a in value.arguments))
-    return value
+    return substitute(value) or with_parts(value, lambda part: rewrite(part, substitute))

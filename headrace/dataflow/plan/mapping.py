@@ -24,14 +24,16 @@ def _made(step: Step, node: syntax.Node, scope: Scope) -> list[Made]:
         except NotKnown:
             step.is_blind = True
             return []
-        return [replace(made, value=step.environment.fetching(made.value)) for made in expanded]
+        fetching = step.environment.fetching
+        return [replace(m, value=fetching(step.placed(m.value, m.name))) for m in expanded]
     target, value = (
         (node.target, node.value) if isinstance(node, syntax.Assignment) else (node,) * 2
     )
-    bound = step.bind(value, scope)
+    name = name_of(target)
+    bound = step.bind(value, scope, column=name)
     if isinstance(value, syntax.Name):
-        return [Made(name_of(target), bound, scope.columns.resolve(value.name, value.stream))]
-    return [Made(name_of(target), bound)]
+        return [Made(name, bound, scope.columns.resolve(value.name, value.stream))]
+    return [Made(name, bound)]
 
 
 def mapped(
@@ -39,7 +41,8 @@ def mapped(
 ) -> Stream:
     """The columns of `mapColumn(…)`, or all of them where it lists none."""
     if listed:
-        made = columns_made(step, listed, step.scope(rows))
+        # Of a join's columns that share a name, skipping duplicates keeps the first.
+        made = columns_made(step, listed, step.scope(rows, takes_first=any(skips)))
     else:
         made = [Made(column.name, column.value, column) for column in rows.columns]
     made = _without_repeats(made, *skips)

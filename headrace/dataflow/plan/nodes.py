@@ -157,7 +157,7 @@ class Delimiters:
     header: bool
 
 
-Format = Delimiters | Literal["json", "xml"]
+Format = Delimiters | Literal["xml"]
 
 
 @dataclass(frozen=True, slots=True)

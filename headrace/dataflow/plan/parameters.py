@@ -51,7 +51,7 @@ class Parameters:
 
     def _bound(self, declared: Declaration, written: Node, scope: Scope) -> Expr:
         value = bind(written, self._outer.within(scope) if self._outer else scope)
-        converted = convert(value, declared.type)
+        converted = convert(value, declared.type, exact=True)
         if self._reads_columns(written):  # A parameter may hold an expression over each row.
             return converted
         before, after = scope.evaluator([value, converted])

@@ -18,6 +18,7 @@ from .graph import Graph, outputs_of, readers
 from .mapping import duplicate_rules, mapped
 from .marks import Marks
 from .nodes import Scan
+from .null_tests import NullTests
 from .parameters import Parameters
 from .patterns import is_pattern
 from .step import Step
@@ -87,6 +88,7 @@ class _Planner:
                 outer.environment.parameters if outer else None,
             ),
             {function.name: function for function in functions},
+            NullTests(self.graph, outer.tested_later if outer else frozenset()),
             f"{outer.environment.prefix}{outer.name}/" if outer else "",
         )
         self._transformations = TRANSFORMATIONS | {
@@ -202,7 +204,8 @@ class _Planner:
         for column in declared:
             with located(column.at):
                 value = columns.resolve(column.name).value
-                made.append((column.name, convert(value, column.type, *column.formats[:2])))
+                value = convert(value, column.type, *column.formats[:2], exact=True)
+                made.append((column.name, step.placed(value, column.name)))
         names = {column.name.casefold() for column in declared}
         others = [c for c in rows.columns if allows_drift and c.name.casefold() not in names]
         rows = step.adding(rows.showing(()), made)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ..expressions import bind, bind_condition, constant
 from ..expressions.scope import Column, Scope
-from ..expressions.tree import Constant, Expr
+from ..expressions.tree import Constant, Expr, Place, Reference
 from ..syntax import FlowError, FlowUnsupported, located
 from ..syntax import tree as syntax
 from .context import UNKNOWN, NotKnown
@@ -16,6 +16,7 @@ from .fields import NOTHING
 from .marks import Marks
 from .nodes import Order, SortKey
 from .patterns import structure_fields
+from .placing import Placing
 from .stream import Stream
 
 _KINDS = {bool: "true or false", int: "a whole number", str: "text", list: "an array"}
@@ -95,24 +96,49 @@ class Step:
                 raise FlowUnsupported(f"'{name}' isn't supported in {transform}.", node.at)
             raise FlowError(f"A {transform} takes no such argument.", node.at)
 
-    def scope(self, *streams: Stream, **settings: Any) -> Scope:
+    def scope(self, *streams: Stream, takes_first: bool = False, **settings: Any) -> Scope:
         """Over the given streams, or else the first input."""
         streams = streams or tuple(self.inputs[:1])
         columns = [column for stream in streams for column in stream.columns]
-        scope = self.environment.scope(Visible(columns, is_open=any(s.is_open for s in streams)))
+        is_open = any(stream.is_open for stream in streams)
+        scope = self.environment.scope(Visible(columns, is_open=is_open, takes_first=takes_first))
         planned = partial(_marked, [stream.marks for stream in streams], scope)
         expand = _not_known if self.context.is_checking else structure_fields
         scope = replace(scope, planned=planned, expand=expand)
         return replace(self.environment.parameters.within(scope), **settings)
 
-    def bind(self, node: syntax.Node, scope: Scope, *, condition: bool = False) -> Expr:
+    def bind(
+        self, node: syntax.Node, scope: Scope, *, condition: bool = False, column: str = ""
+    ) -> Expr:
+        """`column` is the one that the value is for."""
         try:
             with located(node.at):
-                return self.environment.fetching(
-                    (bind_condition if condition else bind)(node, scope)
-                )
+                bound = (bind_condition if condition else bind)(node, scope)
+                return self.environment.fetching(self.placed(bound, column))
         except NotKnown:
             return NOTHING
+
+    def placed(self, value: Expr, column: str) -> Expr:
+        """The value, whose errors and counts now name this step, a column and a source's row."""
+        return self._placing.placed(value, column)
+
+    @property
+    def tested_later(self) -> frozenset[str]:
+        return self.environment.null_tests.after[self.name]
+
+    @cached_property
+    def _placing(self) -> Placing:
+        place, sources = Place(self.environment.prefix + self.name), self.context.row_numbers
+        numbers = [key.value for rows in self.inputs for key in rows.order if key.value in sources]
+        if len(self.inputs) == len(numbers) == 1 and isinstance(numbers[0], Reference):
+            place = replace(place, source=sources[numbers[0]], row=numbers[0])
+        return Placing(
+            place,
+            {column.value: column.name for rows in self.inputs for column in rows.columns},
+            self.environment.null_tests.inputs,
+            self.tested_later,
+            groups_rows=self.statement.transform in ("aggregate", "pivot"),
+        )
 
     def condition(self, scope: Scope) -> Expr:
         """The step's one condition."""

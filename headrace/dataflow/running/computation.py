@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Self
 
+from headrace.values import JsonObject
+
 from ..expressions import Reference
 from ..plan import Endpoint, Plan, Stream, plan
 from ..plan.needs import upstream
@@ -22,8 +24,9 @@ class Computation:
     def __init__(self, site: Site, *, sampled: bool = False, most_rows: int | None = None) -> None:
         """`most_rows` is for each source."""
         self.site, self._sampled, self._most_rows = site, sampled, most_rows
-        self.engine = Engine(site.linker.links.config.data_flows, site.attempt)
         self.sources: dict[str, Source] = {}
+        limits = site.linker.links.config.data_flows
+        self.engine = Engine(limits, site.attempt, lambda name, row: self.sources[name].locate(row))
         self.queries = Queries(
             self.engine.execute, lambda name, at: self.sources[name].relation(at)
         )
@@ -37,6 +40,14 @@ class Computation:
 
     def plan(self, step: str | None = None) -> Plan:
         return plan(self.site.wiring.flow, self._open, self.queries, step=step)
+
+    def figures(self) -> dict[str, JsonObject]:
+        """By step: those of each source, and of each other step in which values became null."""
+        return {name: source.figures() for name, source in self.sources.items()} | self.nulled()
+
+    def nulled(self) -> dict[str, JsonObject]:
+        found = self.queries.values_nulled()
+        return {step: {"valuesNulled": by_column} for step, by_column in found.items()}
 
     def first_rows(self, stream: Stream, limit: int) -> str:
         """SQL for some rows and their tags.

@@ -21,6 +21,8 @@ from headrace.config import FILE_NAME, DataFlows
 from headrace.connectors.attempt import Attempt
 from headrace.errors import HeadraceError
 
+from ..sql.checks import bad_value
+
 _PREFIX = "headrace-flow-"
 _BATCH_ROWS = 32_768
 _MB_FOR_A_THREAD = 220
@@ -40,10 +42,14 @@ _SEALED_OFF: dict[str, Any] = dict.fromkeys(
 
 
 class Engine:
-    def __init__(self, limits: DataFlows, attempt: Attempt) -> None:
-        self._limits, self._attempt = limits, attempt
+    def __init__(
+        self, limits: DataFlows, attempt: Attempt, locate: Callable[[str, int], str] | None = None
+    ) -> None:
+        """`locate` words the place of a source's row."""
+        self._limits, self._attempt, self._locate = limits, attempt, locate
         self._fault: BaseException | None = None
         self._cleanup = ExitStack()
+        self._result: pa.RecordBatchReader | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack, self.explained():
@@ -69,11 +75,13 @@ class Engine:
 
     def execute(self, sql: str) -> list[tuple[Any, ...]]:
         with self.explained():
+            self._abandon_result()
             return list(self._main.execute(sql).fetchall())
 
     def rows(self, sql: str) -> pa.RecordBatchReader:
         with self.explained():
-            result = self._main.sql(sql).to_arrow_reader(_BATCH_ROWS)
+            self._abandon_result()
+            result = self._result = self._main.sql(sql).to_arrow_reader(_BATCH_ROWS)
 
         def batches() -> Iterator[pa.RecordBatch]:
             while True:
@@ -84,6 +92,12 @@ class Engine:
                 yield batch
 
         return pa.RecordBatchReader.from_batches(result.schema, batches())
+
+    def _abandon_result(self) -> None:
+        """A sink that failed left its rows unread, and DuckDB runs no other query beside those."""
+        if self._result is not None:
+            self._result.close()
+            self._result = None
 
     def register(
         self, name: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch], likely_rows: int
@@ -134,6 +148,8 @@ class Engine:
 
     def _reason(self, error: BaseException) -> HeadraceError:
         text, limits = str(error), self._limits
+        if known := bad_value(text, self._locate):
+            return known
         if getattr(error, "errno", None) == errno.ENOSPC or _DISK_FULL.search(text):
             place = limits.temp_folder or tempfile.gettempdir()
             capped = f", where it may use {limits.disk_mb} MB" if limits.disk_mb else ""

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from headrace.connectors.attempt import Stopped
 from headrace.errors import HeadraceError
 
+from ..sql.checks import BadValue
 from ..syntax import FlowError
 
 
@@ -13,7 +14,12 @@ from ..syntax import FlowError
 def in_step(name: str) -> Iterator[None]:
     try:
         yield
-    except Stopped, FlowError:
+    except Stopped:
+        raise
+    except BadValue as error:
+        error.step = error.step or name
+        raise
+    except FlowError:
         raise
     except HeadraceError as error:
         named = FlowError(str(error), step=name)

@@ -123,8 +123,9 @@ class FileWriter(Writer):
     def _value(self, feed: Feed, name: str) -> str:
         """A text file spells values as `toString` does."""
         type = self.type_of(name)
-        as_is = self._files.format.holds != "text" or type.is_integral
-        return feed.column(name) if as_is and not self.options.quote_all else self._text(feed, name)
+        is_bare = type.is_integral and not self.options.quote_all
+        as_is = self._files.format.holds != "text" or is_bare
+        return feed.column(name) if as_is else self._text(feed, name)
 
     def _text(self, feed: Feed, name: str) -> str:
         type, given = self.type_of(name), self.options

@@ -6,11 +6,16 @@ import pyarrow.compute as pc
 from headrace.rows.misfits import tidy
 
 from .. import types
-from .casting import Column, cast
+from .casting import Column, by_sql, quickly
 from .engine import Engine
 from .options import SourceOptions
 
 _DAY = r"\d{4}-\d\d?-\d\d?"
+_WHOLE = r"-?(0|[1-9]\d*)"
+"""A zero or a plus before it marks a code, such as 007 or a telephone number, which stays text."""
+_FRACTION = rf"{_WHOLE}(\.\d+)?|-?\.\d+"
+_TOO_LONG = r"[1-9](\.?\d){17}"
+"""More digits than a double is ever written with."""
 _INTEGRAL = ("short", "integer", "long")
 
 
@@ -33,21 +38,25 @@ class Inference:
     def _fits(self, values: pa.Array, candidate: Column, spelling: str) -> bool:
         if pc.match_substring_regex(values, f"^(?:{spelling})$").false_count:
             return False
-        return not cast(self._engine, [values], [candidate])[0].null_count
+        if candidate.type.is_floating and pc.match_substring_regex(values, _TOO_LONG).true_count:
+            return False
+        return (
+            quickly(values, candidate) is not None
+            or not by_sql(self._engine, values, candidate).null_count
+        )
 
 
 def _candidates(options: SourceOptions) -> list[tuple[Column, str]]:
     """Narrowest first, each with the spellings that suggest it."""
     integral = _INTEGRAL[_INTEGRAL.index(options.preferred_integral_type) :]
-    # No more digits than the type keeps.
-    fractions = [(types.DOUBLE, r"[+-]?(\d{1,15}|\d{0,15}\.\d+)([eE][+-]?\d\d?)?")]
+    fractions = [(types.DOUBLE, rf"({_FRACTION})([eE][+-]?\d\d?)?")]
     if options.preferred_fractional_type == "decimal":
-        fractions.insert(0, (types.decimal(38, 18), r"[+-]?(\d{1,20}|\d{0,20}\.\d{1,18})"))
-    elif options.preferred_fractional_type == "float":
-        fractions.insert(0, (types.FLOAT, r"[+-]?[\d.]{1,7}"))
+        fractions.insert(0, (types.decimal(38, 18), _FRACTION))
+    elif options.preferred_fractional_type == "float":  # No more digits than it keeps.
+        fractions.insert(0, (types.FLOAT, r"-?(0|0?\.\d{1,6}|[1-9][\d.]{0,6})"))
     plain = [
         (types.BOOLEAN, "(?i:true|false)"),
-        *((types.PRIMITIVES[name], r"[+-]?\d+") for name in integral),
+        *((types.PRIMITIVES[name], _WHOLE) for name in integral),
         *fractions,
         (types.DATE, _DAY),
         (types.TIMESTAMP, rf"{_DAY}([ T]\d\d?:\d\d:\d\d(\.\d{{1,3}})?)?"),

@@ -78,6 +78,7 @@ class _Job:
     def __init__(
         self, computation: Computation, writers: list[Writer], call: Call, keeps_going: bool
     ) -> None:
+        self._computation = computation
         self._engine, self._queries = computation.engine, computation.queries
         self._sources, self._attempt = computation.sources, call.attempt
         self._site, self._call, self._keeps_going = computation.site, call, keeps_going
@@ -213,10 +214,11 @@ class _Job:
             w.name: w.output for w in self._writers if isinstance(w, CacheWriter) and w.output
         }
         written = (w.figures["rowsWritten"] for w in self._done if not isinstance(w, CacheWriter))
-        sources = {name: source.figures() for name, source in self._sources.items()}
-        said = list(warnings(sources | metrics))
+        said = list(warnings(self._computation.figures() | metrics))
+        nulled = self._computation.nulled()
         return ({"warnings": said} if said else {}) | {
-            "runStatus": {"metrics": metrics, "output": cached},
+            "runStatus": {"metrics": metrics, "output": cached}
+            | ({"steps": nulled} if nulled else {}),
             "rowsWritten": sum(written),
             "effectiveIntegrationRuntime": "Headrace",
         }

@@ -14,6 +14,7 @@ from headrace.values import Json, JsonObject, find_name
 from ..syntax import parse_script
 from ..types import STRING
 from .site import Site
+from .warnings import warnings
 from .wiring import literal, wire
 
 MOST_ROWS = 10_000
@@ -50,6 +51,8 @@ class Preview:
     more: bool
     sources: dict[str, JsonObject]
     """As in a run's metrics, for what was read."""
+    warnings: list[str]
+    """As in a run's output, for what was read."""
 
 
 def outline(factory: Factory, flow: str) -> Outline:
@@ -88,12 +91,12 @@ def preview(
     with Computation(site, sampled=True, most_rows=source_rows) as computation:
         stream = computation.plan(step).preview
         assert stream is not None
-        sql = computation.first_rows(stream, rows + 1)
-        found = [
-            list(row)
-            for batch in computation.engine.rows(sql)
-            for row in zip(*map(to_values, batch.columns), strict=True)
-        ]
+        # More rows than are shown, so that for a small source the counts are a run's.
+        found: list[list[Json]] = []
+        for batch in computation.engine.rows(computation.first_rows(stream, MOST_ROWS + 1)):
+            wanted = batch.slice(0, rows + 1 - len(found))
+            found += map(list, zip(*map(to_values, wanted.columns), strict=True))
+        said = list(warnings(computation.figures()))
     shown = found[:rows]
     tags = [row.pop() for row in shown]
     return Preview(
@@ -103,6 +106,7 @@ def preview(
         rows=shown,
         more=len(found) > rows,
         sources={name: source.figures() for name, source in computation.sources.items()},
+        warnings=said,
     )
 
 

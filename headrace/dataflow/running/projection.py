@@ -1,5 +1,6 @@
 """Which columns a source has, and how each part's rows become them."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -10,8 +11,11 @@ from headrace.errors import HeadraceError, suggest
 from headrace.rows.json_rows import DOCUMENT, has_documents
 from headrace.rows.names import Names, folded
 
-from ..types import NULL, STRING, common_type
-from .casting import Column, cast, in_own_type, misfits, type_of
+from .. import types
+from ..sql.arrow import to_arrow
+from ..sql.checks import BadValue
+from ..types import NULL, STRING, Type, common_type
+from .casting import Caster, Column, UnfitValue, type_of
 from .documents import GATHERED_BYTES, Documents
 from .engine import Engine
 from .inference import Inference
@@ -26,15 +30,17 @@ _GATHERED_BATCHES = 256
 class Projection:
     def __init__(self, declared: Sequence[Column], reader: Reader, engine: Engine) -> None:
         options, self._reader = reader.options, reader
-        self._declared, self._options, self._engine = declared, options, engine
+        self._declared, self._options = declared, options
         self._declared_names = Names(column.name for column in declared)
         self.drifts = options.allow_schema_drift or not declared
         self._found: dict[str, Column] = {}
         self._added: dict[str, Column] = {}
         self._documents = Documents(engine)
         self._inference = Inference(engine, options) if options.infer_drifted_column_types else None
-        self.nulled: Counter[str] = Counter()
-        """By column, how many values didn't fit its type."""
+        self.caster = Caster(engine, semicolons=reader.has_semicolons)
+        self._starts: list[int] = []
+        """The number of each part's first row, counted through all the parts."""
+        self._owners: list[str] = []
         self.missing: dict[str, None] = {}
         """The declared columns that some part lacks."""
 
@@ -58,7 +64,7 @@ class Projection:
             type = type_of(field)
             known = self._found.get(name.casefold()) or others.pop(folded(name), None)
             if known:
-                name, type = known.name, common_type(known.type, type) or STRING
+                name, type = known.name, _for_both(known.type, type)
             self._found[name.casefold()] = Column(name, type)
 
     def see_rows(self, batch: pa.RecordBatch) -> None:
@@ -74,7 +80,8 @@ class Projection:
         found = list(self._found.values())
         if self._inference:
             found = [self._inference.typed(c) if c.type == STRING else c for c in found]
-        found = [*found, *self._documents.columns()] if self.drifts else []
+        keys = (Column(*field) for field in self._documents.type().fields)
+        found = [*found, *keys] if self.drifts else []
         columns = {column.name.casefold(): column for column in self._declared}
         for column in [*found, *self._added.values()]:
             if not self._is_declared(column.name):
@@ -82,18 +89,74 @@ class Projection:
         return [Column(c.name, STRING) if c.type == NULL else c for c in columns.values()]
 
     def rows(self, parts: Iterable[Part], columns: Sequence[Column]) -> Iterator[Typed]:
-        found = (batch for part in parts for batch in self._found_in(part, columns))
-        for batch in _gathered(found):
+        first = 0
+        for batch in _gathered(self._found_in_all(parts, columns)):
             given = dict(zip(batch.schema.names, batch.columns, strict=True))
-            arrays = [given["rows"]] * len(columns)
-            if given["rows"].type == DOCUMENT.type:
-                arrays = self._documents.unfold(given["rows"], columns)
-            arrays = [given.get(str(index), values) for index, values in enumerate(arrays)]
-            typed = cast(self._engine, arrays, columns)
-            for column, before, after in zip(columns, arrays, typed, strict=True):
-                if count := misfits(before, after):
-                    self.nulled[column.name] += count
+            fields = {field.name: field for field in batch.schema}
+            if columns and batch[0].type == DOCUMENT.type:
+                given = self._unfolded(batch[0], columns, first) | given
+            typed = []
+            for index, column in enumerate(columns):
+                values = given.get(str(index), batch[0])
+                field = fields.get(str(index), pa.field("", values.type))
+                typed.append(self._typed(values, field, column, first))
             yield len(batch), typed
+            first += len(batch)
+
+    def locate(self, row: int) -> str:
+        """In words, the place of a row, by its number among all that have been read."""
+        part = bisect_right(self._starts, row) - 1
+        return f"{self._owners[part]}, row {row - self._starts[part] + 1}"
+
+    def _unfolded(
+        self, documents: pa.Array, columns: Sequence[Column], first: int
+    ) -> dict[str, pa.Array]:
+        whole = types.struct((column.name, column.type) for column in columns)
+        objects, others = self._documents.unfold(documents, whole).flatten()
+        if others.null_count < len(others):
+            row = first + others.is_valid().index(True).as_py()
+            raise BadValue(
+                f"{self.locate(row)}: the document isn't an object, so it has no columns."
+            )
+        return {str(n): each for n, each in enumerate(objects.flatten())}
+
+    def _typed(self, values: pa.Array, field: pa.Field, column: Column, first: int) -> pa.Array:
+        """`first` is the number of the values' first row."""
+        start, end, pieces = first, first + len(values), []
+        try:
+            spans_files = bisect_right(self._starts, start) < bisect_right(self._starts, end - 1)
+            if (
+                spans_files
+                and (whole := self.caster.across_files(values, field, column)) is not None
+            ):
+                return whole
+            while start < end:
+                part = bisect_right(self._starts, start)
+                stop = min([end, *self._starts[part : part + 1]])
+                self.caster.go_to_file(part)
+                pieces.append(self.caster.cast(values[start - first : stop - first], field, column))
+                start = stop
+        except UnfitValue as unfit:
+            raise BadValue(
+                f"{self.locate(start + unfit.row)}, {unfit.text}. {unfit.advice}, in the source's "
+                "projection. Or declare it as string, and convert it in a derived column."
+            ) from None
+        return (
+            pieces[0]
+            if len(pieces) == 1
+            else pa.chunked_array(pieces, to_arrow(column.type)).combine_chunks()
+        )
+
+    def _found_in_all(
+        self, parts: Iterable[Part], columns: Sequence[Column]
+    ) -> Iterator[pa.RecordBatch]:
+        count = 0
+        for part in parts:
+            self._starts.append(count)
+            self._owners.append(_owner(part))
+            for batch in self._found_in(part, columns):
+                count += len(batch)
+                yield batch
 
     def _found_in(self, part: Part, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         """Those of `columns` that it has, named by index, and `rows`: its documents, or nulls."""
@@ -105,18 +168,20 @@ class Projection:
         given, texts = Names(constants), [pa.scalar(t, pa.string()) for t in constants.values()]
         places = [(names.find(c.name, owner), given.find(c.name, owner)) for c in columns]
         for batch in part.rows:
-            found = {"rows": batch[0] if documents else pa.nulls(len(batch))}
+            arrays = [batch[0] if documents else pa.nulls(len(batch))]
+            fields = [pa.field("rows", arrays[0].type)]
             for index, (own, constant) in enumerate(places):
                 if own is not None:
-                    found[str(index)] = in_own_type(batch[own], schema.field(own))
+                    arrays.append(batch[own])
+                    fields.append(schema.field(own).with_name(str(index)))
                 elif constant is not None:
-                    found[str(index)] = pa.repeat(texts[constant], len(batch))
-            yield pa.record_batch(found)
+                    arrays.append(pa.repeat(texts[constant], len(batch)))
+                    fields.append(pa.field(str(index), pa.string()))
+            yield pa.record_batch(arrays, schema=pa.schema(fields))
 
     def check_documents(self) -> None:
-        if (found := self._documents.columns()) and self._declared:
-            names = Names(column.name for column in found)
-            self._check(names, None, self._added, "the documents")
+        if (found := self._documents.type().names) and self._declared:
+            self._check(Names(found), None, self._added, "the documents")
 
     def _check_part(self, part: Part) -> None:
         if not has_documents(schema := part.rows.schema):
@@ -172,6 +237,21 @@ class Projection:
         ]
         counts = Counter(map(str.casefold, names))
         return [f"{n}{index}" if counts[n.casefold()] > 1 else n for index, n in enumerate(names)]
+
+
+def _for_both(one: Type, other: Type) -> Type:
+    """The type of a column that two files hold in different types. Text, where no other will do."""
+    if one.name == other.name == "struct":
+        fields = {name.casefold(): (name, type) for name, type in one.fields}
+        for name, type in other.fields:
+            name, known = fields.get(name.casefold(), (name, NULL))
+            fields[name.casefold()] = name, _for_both(known, type)
+        return types.struct(fields.values())
+    if one.is_complex and one.name == other.name:
+        return Type(one.name, parts=tuple(map(_for_both, one.parts, other.parts, strict=True)))
+    if types.FLOAT in (one, other) and (one.is_integral or other.is_integral):
+        return types.DOUBLE
+    return common_type(one, other) or STRING
 
 
 def _owner(part: Part) -> str:

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 
 import pyarrow as pa
 
+from headrace.copying.translator import has_semicolons
 from headrace.datasets import kind_of
 from headrace.datasets.base import Part, Use
 from headrace.expressions import to_text
@@ -45,6 +46,7 @@ class Reader:
     def __init__(self, end: End, use: Use) -> None:
         self.options, self._end, self._use = end.options(), end, use
         self.notes: JsonObject = {}
+        self.has_semicolons = has_semicolons(end.dataset)
 
     def parts(self, uses_column: ColumnTest | None = None) -> Parts:
         with kind_of(self._use.dataset.type).source(self._use) as parts:

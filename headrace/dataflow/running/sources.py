@@ -1,14 +1,16 @@
 """A source as DuckDB scans it: one stream of typed rows, read once."""
 
 import tempfile
+import threading
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import chain, islice
 
 import pyarrow as pa
 
-from headrace.datasets.base import Part
+from headrace.datasets.base import Part, Use
 from headrace.rows.json_rows import has_documents
 from headrace.rows.names import Names
 from headrace.values import JsonObject
@@ -35,13 +37,27 @@ _SAMPLED_FILES = 20
 _SPOOLING = pa.ipc.IpcWriteOptions(compression="lz4")
 
 
+@dataclass(frozen=True, slots=True)
+class _CountingUse(Use):
+    """A source's dataset, which counts for that source as well as for the whole flow."""
+
+    own_counts: Counter[str] = field(default_factory=Counter)
+    _counting: threading.Lock = field(default_factory=threading.Lock)
+
+    def count(self, **amounts: int) -> None:
+        with self._counting:
+            self.own_counts.update(amounts)
+        super().count(**amounts)
+
+
 class Source:
     def __init__(
         self, endpoint: Endpoint, alias: str, site: Site, engine: Engine, most_rows: int | None
     ) -> None:
         self.name, self._alias, self._engine = endpoint.name, alias, engine
         end = site.end(endpoint, "source")
-        self._use = site.use(end)
+        use = site.use(end)
+        self._use = _CountingUse(**{each.name: getattr(use, each.name) for each in fields(use)})
         self.reader = _READERS[end.kind](end, self._use)
         declared = [
             Column(c.name, c.type, c.formats[:1], *c.formats[1:2]) for c in endpoint.columns
@@ -69,7 +85,7 @@ class Source:
                 self._ready = chain([self._glimpsed(first)], parts)
                 if projection.drifts and self.reader.has_many_parts:
                     for part in islice(parts, _SAMPLED_FILES if sampled else None):
-                        projection.see_part(part)
+                        projection.see_part(self._glimpsed(part) if sampled else part)
                     self.let_go()
                 elif self.reader.skips_columns:
                     self.let_go()
@@ -109,14 +125,19 @@ class Source:
         for _ in self._scanning or self._scan([len(self.columns)]):
             pass
 
+    def locate(self, row: int) -> str:
+        return self._projection.locate(row)
+
     def figures(self) -> JsonObject:
         notes = self.reader.notes | {
-            "valuesNulled": dict(self._projection.nulled),
+            "valuesNulled": dict(self._projection.caster.nulled),
+            "emptyRowsSkipped": self._use.own_counts["emptyRowsSkipped"],
             "columnsMissing": list(self._projection.missing),
         }
         return {"rowsRead": self.rows_read} | {key: note for key, note in notes.items() if note}
 
     def _open(self, uses_column: ColumnTest | None = None) -> Parts:
+        self._use.own_counts.clear()  # An earlier look at its columns read some rows too.
         self._opened = self._limited(self.reader.parts(uses_column))
         return self._opened
 

@@ -15,8 +15,8 @@ from headrace.connectors.sql.dependencies import bracketed, dependencies
 from headrace.connectors.stores import join
 from headrace.copying.logs import Log, logging_to
 from headrace.copying.planning import Target
-from headrace.copying.translating import Translation
-from headrace.copying.translator import Conversion, Translator
+from headrace.copying.translating import BadValue, Translation
+from headrace.copying.translator import Translator
 from headrace.datasets.base import Part
 from headrace.datasets.tables_precopy import irreversible
 from headrace.datasets.tables_settings import table_of
@@ -36,8 +36,7 @@ from .readers import Reader, TableReader
 from .site import Site
 from .writers import ERROR_COLUMNS, KeyedWriter
 
-# As a database does when it is given more decimal places than a column has.
-_ROUNDING = Translator(type_conversion_settings=Conversion(allow_data_truncation=True))
+_COPY_ADVICE = re.compile(r"(?<=\. )[^.]*the translator's .*$")
 
 
 class TableWriter(KeyedWriter):
@@ -173,15 +172,18 @@ class TableWriter(KeyedWriter):
         quiet = replace(self._use, attempt=Attempt(), counters={})
         use = replace(quiet, skip_row=self._reject if self._skips else None)
         target = Target("table", pa.schema(columns.values()), f"the table '{self._table}'")
-        translate = Translation(use, _ROUNDING, target, merging=True)
+        translate = Translation(use, Translator(), target, merging=True)
         values = ", ".join(self._value(feed, name, column) for name, column in targets.items())
         rows = feed.read(f"SELECT {values} FROM {feed.rows}", list(targets))
-        with closing(translate([Part("the sink's input", rows)])) as parts:
-            for part in parts:
-                yield from self.counted(part.rows, self._use)
+        try:
+            with closing(translate([Part("the sink's input", rows)])) as parts:
+                for part in parts:
+                    yield from self.counted(part.rows, self._use)
+        except BadValue as error:
+            raise BadValue(_with_advice(str(error))) from None
 
     def _value(self, feed: Feed, name: str, target: pa.Field) -> str:
-        """Copy would round each value in Python."""
+        """A number is rounded to a decimal column's places, as the database itself would do."""
         rounds = pa.types.is_decimal(target.type) and self.type_of(name).is_number
         return f"round({feed.column(name)}, {target.type.scale})" if rounds else feed.column(name)
 
@@ -192,8 +194,14 @@ class TableWriter(KeyedWriter):
 
     def _reject(self, row: str, reason: str) -> None:
         self.figures["rowsRejected"] = self.figures.get("rowsRejected", 0) + 1
+        reason = _COPY_ADVICE.sub("", reason).rstrip()
         self._first_rejection = self._first_rejection or reason
         self._log.add(row, reason)
+
+
+def _with_advice(fault: str) -> str:
+    plain = _COPY_ADVICE.sub("", fault).rstrip()
+    return f"{plain} Convert it in a derived column, or change the table's column."
 
 
 def _bare(name: str) -> str:

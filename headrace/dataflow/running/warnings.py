@@ -12,6 +12,14 @@ _OF_ROWS = {
 
 
 def warnings(by_step: Mapping[str, JsonObject]) -> Iterator[str]:
+    """The losses, and what was passed over without loss."""
+    yield from losses(by_step)
+    for step, figures in by_step.items():
+        if count := figures.get("emptyRowsSkipped"):
+            yield f"{step}: {count:,} of its rows held no values, and were passed over."
+
+
+def losses(by_step: Mapping[str, JsonObject]) -> Iterator[str]:
     for step, figures in by_step.items():
         for column, count in figures.get("valuesNulled", {}).items():
             yield f"{step}.{column}: {count:,} of its values didn't fit, and became null."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..expressions.scope import Unworkable
 from ..expressions.tree import Expr, is_constant
+from .checks import bad_value
 from .expressions import to_sql
 from .fragments import listed
 
@@ -41,6 +42,8 @@ def _select(columns: str) -> tuple[Any, ...]:
         with _lock:
             return _connection().execute(f"SELECT {columns}").fetchall()[0]
     except duckdb.Error as error:
+        if known := bad_value(str(error)):
+            raise known from None
         reason = str(error).partition("\n")[0].split(" Error: ", 1)[-1].rstrip(".!")
         raise Unworkable(reason[:300]) from None
 

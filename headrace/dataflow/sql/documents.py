@@ -1,10 +1,8 @@
-"""SQL that reads JSON and delimited text inside a column, and writes the latter."""
-
-import json
+"""SQL that reads XML and delimited text inside a column, and writes the latter."""
 
 from ..plan.nodes import Delimiters, Document
 from ..types import Type
-from .expressions import identifier, quote, sql_type
+from .expressions import identifier, quote
 from .xml import from_xml
 
 _FIRST_LINE = r"^[^\r\n]*(\r\n|\r|\n|$)"
@@ -12,17 +10,12 @@ _FIRST_LINE = r"^[^\r\n]*(\r\n|\r|\n|$)"
 
 def document_sql(document: Document, value: str) -> str:
     if not isinstance(document.format, Delimiters):
-        return (_from_json if document.format == "json" else from_xml)(value, document.type)
+        return from_xml(value, document.type)
     if document.direction == "read":
         found = _from_delimited(value, document.type, document.format)
     else:
         found = _to_delimited(value, document.value.type, document.format)
     return f"CASE WHEN {value} IS NOT NULL THEN {found} END"
-
-
-def _from_json(text: str, type: Type) -> str:
-    document = f"CASE WHEN json_valid({text}) THEN {text} END"
-    return f"from_json({document}, {quote(json.dumps(sql_type(type)))})"
 
 
 def _escaped(text: str) -> str:

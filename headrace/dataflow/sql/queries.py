@@ -29,7 +29,8 @@ class Queries:
 
     def __init__(self, execute: Execute, relation: Relation) -> None:
         self._execute, self._relation = execute, relation
-        self._writer = Writer(self._fetched)
+        self._writer = Writer(self._fetched, self._counter)
+        self._sequences: dict[tuple[str, str], str] = {}
         self._tables: dict[nodes.Node, str] = {}
         self._numbers = count(1)
         self._variables: set[str] = set()
@@ -76,6 +77,23 @@ class Queries:
         if not any(isinstance(part, nodes.Fetch) for part in parts):
             return constants.evaluate(values)
         return list(self._execute(f"SELECT {listed(map(self._writer.value, values))}")[0])
+
+    def values_nulled(self) -> dict[str, dict[str, int]]:
+        """By step and column, how many values have become null so far."""
+        read = "SELECT sequence_name, last_value FROM duckdb_sequences()"
+        counts: dict[str, int] = dict(self._execute(read)) if self._sequences else {}
+        found: dict[str, dict[str, int]] = {}
+        for (step, column), sequence in self._sequences.items():
+            if counts[sequence]:
+                found.setdefault(step, {})[column] = counts[sequence]
+        return found
+
+    def _counter(self, step: str, column: str) -> str:
+        """A sequence is the one thing that a query can change as it goes."""
+        if (step, column) not in self._sequences:
+            self._sequences[step, column] = name = f"nulled{next(self._numbers)}"
+            self._execute(f"CREATE TEMP SEQUENCE {name}")
+        return f"nextval('{self._sequences[step, column]}')"
 
     def _prepare(self, last: nodes.Node) -> None:
         """Stores what the node reads, which also runs the assertions that can fail the flow."""

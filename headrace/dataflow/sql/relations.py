@@ -6,6 +6,7 @@ from typing import cast
 from ..expressions.tree import Aggregate, CacheRead, Expr
 from ..plan import nodes
 from ..plan.needs import ORDER_MATTERS
+from .checks import Counter
 from .documents import document_sql
 from .expressions import to_sql
 
@@ -18,13 +19,15 @@ def listed(items: Iterable[str]) -> str:
 class Writer:
     """Field names are generated, so they need no quotes and no table before them."""
 
-    def __init__(self, table: Callable[[nodes.Stored], str]) -> None:
-        self._table = table
+    def __init__(self, table: Callable[[nodes.Stored], str], counter: Counter) -> None:
+        self._table, self._counter = table, counter
 
     def value(self, value: Expr, over: str | None = None, order: str | None = None) -> str:
         if isinstance(value, nodes.Document):
             return document_sql(value, self.value(value.value))
-        return to_sql(value, over=over, order=order or None, cache=self._fetch)
+        return to_sql(
+            value, over=over, order=order or None, cache=self._fetch, counter=self._counter
+        )
 
     def order(self, order: nodes.Order) -> str:
         return ", ".join(

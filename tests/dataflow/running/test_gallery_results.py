@@ -104,7 +104,8 @@ def test_the_employee_dimension_closes_old_rows_and_adds_new_ones(gallery):
         records(names, (1, "k1", "Clerk", None, 1), (2, "k2", "Cook", date(2030, 1, 1), 1)),
     )
     arrivals = [("1", "Chief", "F", "03/31/2026"), ("3", "Smith", "G", ""), ("", "None", "", "")]
-    flow.fill("Employees1", records("EmpID,Role,Function,EndDate", *arrivals))
+    arrivals = [(*row, "01/31/2026") for row in arrivals]
+    flow.fill("Employees1", records("EmpID,Role,Function,EndDate,StartDate", *arrivals))
 
     flow.run()
 

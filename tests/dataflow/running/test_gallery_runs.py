@@ -48,6 +48,8 @@ ROWS = {
     ],
     "searchLog": [{"_col1_": "2/15/2012 11:53:16 AM", "_col4_": 300}] * 3,
     "USDCurrency": [{"Country": country} for country in ("USD", "CAD", "GBP")],
+    "TripData": [{"pickup_datetime": "2013-01-01 09:30:00"}] * 3,
+    "TripFare": [{" pickup_datetime": "2013-01-01 09:30:00"}] * 3,
     "csvSource": [{"Cost Center": "not staged"}, {}, {}],
 }
 """Values that get some rows past a flow's filters."""

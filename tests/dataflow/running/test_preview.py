@@ -38,6 +38,17 @@ def test_every_step_of_the_products_flow(factory):
     assert factory.files("Storage").list("products/catalog") == []
 
 
+def test_a_preview_counts_what_a_run_would_beyond_the_rows_shown(flow):
+    script = csv("a.csv", "output(n as long)") + "In derive(m = toLong(byName('m'))) ~> Typed\n"
+    rig = flow(
+        script + to_csv("out", after="Typed"),
+        {"a.csv": "n,m,t\n" + "1,1,a\n" * 3000 + ",,\n?,?,b\n"},
+    )
+    said = previewed(rig.factory, "Flow", "Typed").warnings
+    assert [each.partition(" of ")[0] for each in said] == ["In.n: 1", "Typed.m: 1", "In: 1"]
+    assert rig.factory.run("Main").activity("Run").output["warnings"] == said
+
+
 def test_a_preview_reads_only_what_it_needs_and_changes_nothing(flow):
     script = csv("a.csv", "output(n as long), purgeFiles: true") + csv("missing.csv", name="Other")
     script += "In split(n % 2 == 0, disjoint: false) ~> Split@(Even, Odd)\n"

@@ -137,6 +137,19 @@ def test_columns_that_place_files_reach_the_sink_unmapped():
         )
 
 
+def test_skipping_duplicates_after_a_join_keeps_the_first_of_two_columns():
+    tables = {
+        "pets": Table("pet as string, kind as integer", [("Rex", 1), ("Tom", 2)]),
+        "kinds": Table("kind as integer, label as string", [(1, "dog")]),
+    }
+    script = "pets, kinds join(pets@kind == kinds@kind, joinType: 'left') ~> both\n"
+    script += "both select(mapColumn(pet, kind, label){}) ~> out"
+    skipping = script.format(", skipDuplicateMapInputs: true, skipDuplicateMapOutputs: true")
+    assert preview(skipping, tables).rows == [("Rex", 1, "dog"), ("Tom", 2, None)]
+    with pytest.raises(FlowError, match="More than one column is named 'kind'"):
+        preview(script.format(""), tables)
+
+
 def test_a_column_that_is_only_null_is_written_as_text():
     out = sinks("s derive(x = null()) ~> d d sink(mapColumn(x)) ~> out", PEOPLE)["out"]
     assert (out.types, out.rows) == (["string"], [(None,), (None,)])

@@ -36,7 +36,7 @@ class _Derivation:
 
     def planned(self) -> Stream:
         for local in locals_of(self._step):
-            bound = self._step.bind(local.value, self._scope)
+            bound = self._step.bind(local.value, self._scope, column=f":{name_of(local.target)}")
             self._rows, (field,) = self._rows.computing([bound])
             self._scope = with_local(self._scope, local, field)
         made: dict[str, tuple[str, Expr]] = {}
@@ -51,7 +51,8 @@ class _Derivation:
         _, (root, *inner) = path_of(node.target, self._scope)
         existing = [(column.name, column.value) for column in self._scope.columns.named(root)]
         name, whole = made.get(root.casefold()) or (*existing, (root, NOTHING))[0]
-        return [(name, with_field(whole, inner, self._step.bind(node.value, self._scope)))]
+        value = self._step.bind(node.value, self._scope, column=".".join([name, *inner]))
+        return [(name, with_field(whole, inner, value))]
 
     def _planned(self, function: str, arguments: Sequence[Expr]) -> Expr | None:
         if function == "nextSequence":

@@ -123,7 +123,8 @@ def union(step: Step) -> Stream:
         type = reduce(lambda a, b: _common(name, a, b), (part.type for part in parts))
         if type == types.NULL:
             return NOTHING
-        values[(field := fresh(type)).name] = tuple(convert(part, type) for part in parts)
+        widened = (step.placed(convert(part, type, exact=True), name) for part in parts)
+        values[(field := fresh(type)).name] = tuple(widened)
         return field
 
     def only(place: int, value: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """Parse and stringify."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import Literal
 
 from ... import types
 from ...expressions import convert
@@ -24,10 +24,10 @@ def parse(step: Step) -> Stream:
             _check_xml(type)
         elif format != "json":
             _check_flat(type)
-        rows, (text,) = rows.computing([convert(value, types.STRING)])
-        # Read as text first, so that values are converted as everywhere else.
-        rows, (read,) = rows.computing([Document(_as_text(type), "read", text, format)])
-        made.append((name, convert(read, type)))
+        rows, (read,) = rows.computing([convert(value, types.STRING)])
+        if format != "json":  # Read as text first, so that values are converted as everywhere else.
+            rows, (read,) = rows.computing([Document(types.as_text(type), "read", read, format)])
+        made.append((name, step.placed(convert(read, type, exact=True), name)))
     return step.adding(rows, made)
 
 
@@ -38,7 +38,7 @@ def stringify(step: Step) -> Stream:
     for name, value, _ in _columns(step):
         if format != "json" and value.type != types.NULL:
             _check_flat(value.type)
-            rows, (fields,) = rows.computing([convert(value, _as_text(value.type))])
+            rows, (fields,) = rows.computing([convert(value, types.as_text(value.type))])
             made.append((name, Document(types.STRING, "write", fields, format)))
         else:
             made.append((name, convert(value, types.STRING)))
@@ -53,7 +53,7 @@ def _columns(step: Step) -> Iterator[tuple[str, Expr, types.Type]]:
         yield name_of(column.target), step.bind(typed.value, scope), typed.type
 
 
-def _format(step: Step, *known: str) -> Format:
+def _format(step: Step, *known: str) -> Format | Literal["json"]:
     step.option("documentForm", str, _FORMS[0], _FORMS)
     name = step.option("format", str, "json", known)
     if name == "json":
@@ -87,7 +87,3 @@ def _check_xml(type: types.Type) -> None:
             raise FlowError(f"In XML '{name}' is a simple value, which {part} isn't.")
         if (item := part.item if part.name == "array" else part).is_complex:
             _check_xml(item)
-
-
-def _as_text(type: types.Type) -> types.Type:
-    return replace(type, parts=tuple(map(_as_text, type.parts))) if type.parts else types.STRING

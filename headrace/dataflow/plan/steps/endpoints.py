@@ -32,6 +32,7 @@ def source(step: Step) -> Stream:
     found = step.context.open_source(endpoint) if step.context.open_source else declared
     known = {name.casefold() for name, _ in declared}
     fields, number = [fresh(type) for _, type in found], fresh(types.LONG)
+    step.context.row_numbers[number] = endpoint.name
     scan = Scan(endpoint.name, tuple(field.name for field in (*fields, number)))
     rows, values = Stream(scan, (), (SortKey(number),)).computing(fields)
     columns = (

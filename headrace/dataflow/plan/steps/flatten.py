@@ -101,4 +101,6 @@ def unpivot(step: Step) -> Stream:
 
 
 def _pair(column: Column, type: types.Type) -> Expr:
-    return structure([("key", text(column.name)), ("value", convert(column.value, type))])
+    return structure(
+        [("key", text(column.name)), ("value", convert(column.value, type, exact=True))]
+    )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ... import types
 from ...expressions import call, convert
+from ...expressions.conversions import nullable
 from ...expressions.tree import Aggregate, Expr, Reference, walk
 from ...syntax import FlowError, located
 from ...syntax import tree as syntax
@@ -11,6 +12,7 @@ from .. import nodes
 from ..context import UNKNOWN
 from ..fields import FALSE, NOTHING, TRUE, any_of, fresh, holds, integer, is_set, text
 from ..marks import Marks
+from ..null_tests import ERROR_ROWS
 from ..step import Step
 from ..stream import Stream
 from .combining import sides
@@ -20,14 +22,17 @@ _NULL = syntax.Literal(None, types.NULL)
 
 def cast(step: Step) -> Stream:
     scope, declared = step.scope(), step.declarations("output")
-    columns, casts = [], []
+    columns, casts, marks_errors = [], [], step.flag("errors")
     for target in declared:
         with located(target.at):
             columns.append(column := scope.columns.resolve(target.name))
-            casts.append(convert(column.value, target.type, *target.formats[:2]))
+            value = convert(column.value, target.type, *target.formats[:2], exact=True)
+            if marks_errors and ERROR_ROWS in step.tested_later:
+                value = nullable(value, "count")
+            casts.append(step.placed(value, column.name))
     rows, fields = step.rows.computing(casts)
     changes = list(zip(columns, fields, strict=True))
-    if step.flag("errors"):
+    if marks_errors:
         messages = [
             call(
                 "iif",
@@ -61,13 +66,13 @@ def _expecting(step: Step, rows: Stream, expectation: syntax.Call) -> Stream:
     """`expect…(value, ignoreNulls, id, filter, description)`."""
     if not 1 <= len(expectation.arguments) <= 5:
         raise FlowError(f"Write {expectation.name}(value, ignoreNulls, id, filter, description).")
-    tested, ignore_nulls, name, only, description = (*expectation.arguments, *[_NULL] * 4)[:5]
+    test, ignore_nulls, name, only, description = (*expectation.arguments, *[_NULL] * 4)[:5]
     scope = step.scope()
     applies = (
         TRUE if step.bind(only, scope) == NOTHING else holds(step.bind(only, scope, condition=True))
     )
     rows, (applies,) = rows.computing([applies])
-    rows, passed, is_null = _EXPECTATIONS[expectation.name](step, rows, tested, applies)
+    rows, passed, is_null = _EXPECTATIONS[expectation.name](step, rows, test, applies)
     excused = is_null if step.constant(ignore_nulls) is True else FALSE
     failed = call("and", applies, call("not", any_of([holds(passed), excused])))
     said = convert(step.bind(description, scope), types.STRING)
@@ -85,13 +90,13 @@ Outcome = tuple[Stream, Expr, Expr]
 """The rows, whether each passes, and whether what it was tested on is null."""
 
 
-def _true(step: Step, rows: Stream, tested: syntax.Node, _: Expr) -> Outcome:
-    rows, (value,) = rows.computing([step.bind(tested, step.scope(), condition=True)])
+def _true(step: Step, rows: Stream, test: syntax.Node, _: Expr) -> Outcome:
+    rows, (value,) = rows.computing([nullable(step.bind(test, step.scope(), condition=True))])
     return rows, value, call("isNull", value)
 
 
-def _unique(step: Step, rows: Stream, tested: syntax.Node, applies: Expr) -> Outcome:
-    listed = tested.items if isinstance(tested, syntax.Array) else (tested,)
+def _unique(step: Step, rows: Stream, test: syntax.Node, applies: Expr) -> Outcome:
+    listed = test.items if isinstance(test, syntax.Array) else (test,)
     scope = step.scope()
     rows, keys = rows.keyed([nodes.SortKey(step.bind(node, scope)) for node in listed])
     values = [key.value for key in keys]
@@ -100,11 +105,11 @@ def _unique(step: Step, rows: Stream, tested: syntax.Node, applies: Expr) -> Out
     return rows, call("equals", count, integer(1)), is_null
 
 
-def _exists(step: Step, rows: Stream, tested: syntax.Node, _: Expr) -> Outcome:
+def _exists(step: Step, rows: Stream, test: syntax.Node, _: Expr) -> Outcome:
     if len(step.inputs) != 2:
         raise FlowError("expectExists needs two incoming streams.")
     left, right = sides(step)
-    condition = step.bind(tested, step.scope(left, right), condition=True)
+    condition = step.bind(test, step.scope(left, right), condition=True)
     found = fresh(types.BOOLEAN)
     node = nodes.Join(rows.node, right.node, "mark", condition, frozenset(right.fields), found.name)
     own = set(left.fields)

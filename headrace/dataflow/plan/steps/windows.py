@@ -12,6 +12,7 @@ from .. import nodes
 from ..fields import fresh, rewrite
 from ..needs import ORDER_MATTERS
 from ..nodes import Frame, Order, Over, SortKey
+from ..placing import with_inputs_computed
 from ..step import Step
 from ..stream import Stream
 from .grouping import columns_over
@@ -34,8 +35,10 @@ def window(step: Step) -> Stream:
     functions: dict[str, tuple[Aggregate, Over]] = {}
 
     def substitute(part: Expr) -> Expr | None:
+        nonlocal rows
         if not isinstance(part, Aggregate):
             return None
+        rows, part = with_inputs_computed(rows, part)
         functions[(field := fresh(part.type)).name] = part, _over(part.function, base, whole)
         return field
 
@@ -81,7 +84,8 @@ def rank(step: Step) -> Stream:
     rows, keys = step.rows.keyed(ranking_keys(step))
     function = Aggregate(types.LONG, "denseRank" if step.flag("dense") else "rank", ())
     rows, place = rows.windowed(function, Over(order=keys))
-    return step.adding(rows.sorted_by(keys), [(declared.name, convert(place, declared.type))])
+    value = step.placed(convert(place, declared.type), declared.name)
+    return step.adding(rows.sorted_by(keys), [(declared.name, value)])
 
 
 def surrogate_key(step: Step) -> Stream:
@@ -93,7 +97,9 @@ def surrogate_key(step: Step) -> Stream:
     key = call(
         "add", start, call("multiply", stride, call("minus", number, Constant(types.LONG, 1)))
     )
-    return step.adding(rows, [(declared.name, convert(key, declared.type))])
+    return step.adding(
+        rows, [(declared.name, step.placed(convert(key, declared.type), declared.name))]
+    )
 
 
 def _output(step: Step) -> syntax.Declaration:

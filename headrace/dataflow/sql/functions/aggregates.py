@@ -1,12 +1,16 @@
 """Functions of many rows, in a group or over a window."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+
+from headrace.duckdb_text import quote
 
 from ... import types
 from ...types import Type
-from ..fragments import Value, cast, fill, let, listed
-from .arithmetic import divide, wrapped
+from ..checks import Checks
+from ..fragments import Value, fill, let, listed, sql_type
+from .arithmetic import checked, divide, too_large
 from .collections import distinct
 
 
@@ -17,6 +21,7 @@ class Rows:
     over: str | None
     order: str | None
     condition: str | None
+    checks: Checks
 
     def call(self, function: str, arguments: object, *, ordered: bool = False) -> str:
         order = f" ORDER BY {self.order}" if ordered and self.order else ""
@@ -66,16 +71,27 @@ def _count_all_distinct(rows: Rows, _: Type, *values: Value) -> str:
 
 
 def _sum(rows: Rows, result: Type, value: object) -> str:
-    total = rows.call("sum", value)
-    return wrapped(total, result) if result.is_integral else total
+    return _in_range(rows, result, rows.call("sum", value))
+
+
+def _in_range(rows: Rows, result: Type, total: str) -> str:
+    error = rows.checks.failure(quote(f"the sum{too_large(result)}"))
+
+    def fitted(name: str) -> str:
+        held = f"TRY_CAST({name} AS {sql_type(result)})"
+        is_lost = f"isinf({name})" if result.is_floating else f"{held} IS NULL AND {name} <> 0"
+        return f"CASE WHEN {is_lost} THEN {error} ELSE {held} END"
+
+    return let(fitted, total)
 
 
 def _average(rows: Rows, result: Type, value: Value) -> str:
     if result.name != "decimal":
-        return rows.call("avg", value)
+        return _in_range(rows, result, rows.call("avg", value))
     held = types.decimal(min(value.type.precision + 10, types.MAX_PRECISION), value.type.scale)
-    total = Value(cast(rows.call("sum", value), held), held)
-    return divide(result, total, Value(rows.call("count", value), types.decimal(19, 0)))
+    total = Value(_sum(rows, held, value), held)
+    count = Value(rows.call("count", value), types.decimal(19, 0))
+    return checked("divide", result, [total, count], partial(divide, result), rows.checks)
 
 
 def _edge(function: str) -> Callable[..., str]:
@@ -86,7 +102,7 @@ def _edge(function: str) -> Callable[..., str]:
             order = f" ORDER BY {rows.order}" if rows.order else ""
             return rows.call(function, f"{value}{order} IGNORE NULLS")
         present = f"{value} IS NOT NULL AND {rows.condition or 'TRUE'}"
-        return Rows(None, rows.order, present).call(function, value, ordered=True)
+        return replace(rows, condition=present).call(function, value, ordered=True)
 
     return write
 

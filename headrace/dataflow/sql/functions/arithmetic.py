@@ -1,46 +1,71 @@
-"""Arithmetic as on Spark: integers wrap around, and what has no answer is null."""
+"""Arithmetic. What has no answer is null, and a result that is too large fails the flow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import factorial
 
+from headrace.duckdb_text import quote
+
 from ... import types
-from ...types import BITS, Type
+from ...types import Type
+from ..checks import Checks
 from ..fragments import Value, Writer, cast, fill, let, listed, sql_type
+from .logic import between_each
 from .rounding import from_units, to_units, write_round
 
+_SIGNS = {"add": " + ", "minus": " - ", "multiply": " * ", "divide": " / "}
+_HAS_ANSWER = {"divide": "<> 0", "factorial": ">= 0"}
+_OVERFLOWS = {
+    "integral": ("add", "minus", "multiply", "abs", "negate", "ceil", "floor", "factorial"),
+    "floating": (*_SIGNS, "power", "cosh", "sinh", "degrees"),
+    "decimal": (*_SIGNS, "round"),
+}
 
-def wrapped(exact: str, result: Type) -> str:
-    """The low bits of a wider integer."""
-    half = 2 ** (BITS[result.name] - 1)
-    return cast(f"(({exact} + {half}) & {2 * half - 1}) - {half}", result)
+
+def may_overflow(function: str, result: Type) -> bool:
+    if result.name == "decimal":  # A narrower result is given room for any value.
+        return result.precision == types.MAX_PRECISION and function in _OVERFLOWS["decimal"]
+    kind = "integral" if result.is_integral else "floating"
+    return result.is_number and function in _OVERFLOWS[kind]
 
 
-def truncated(number: object, result: Type) -> str:
-    """A float or double as an integer. Java stops at the limits of integer and long."""
-    held = types.LONG if result == types.LONG else types.INTEGER
-    half = 2 ** (BITS[held.name] - 1)
-    beyond = f"CASE WHEN isnan(@0) THEN 0 WHEN @0 > 0 THEN {half - 1} WHEN @0 < 0 THEN -{half} END"
-    whole = fill(f"coalesce(TRY_CAST(trunc(@0) AS {sql_type(held)}), {cast(beyond, held)})", number)
-    return whole if held == result else wrapped(cast(whole, types.LONG), result)
+def checked(
+    function: str, result: Type, values: Sequence[Value], write: Callable[..., str], checks: Checks
+) -> str:
+    """What `write` gives, or an error where that overflowed to null or to infinity."""
+
+    def body(*names: str) -> str:
+        given = [Value(n, v.type, v.source) for n, v in zip(names, values, strict=True)]
+        sign = quote(_SIGNS.get(function, ", "))
+        shown = f"concat_ws({sign}, {listed(names)})"
+        shown = shown if function in _SIGNS else f"concat('{function}(', {shown}, ')')"
+        error = checks.failure(shown, quote(too_large(result)))
+        tests = [f"isfinite({v})" if v.type.is_floating else f"{v} IS NOT NULL" for v in given]
+        if function in _HAS_ANSWER:
+            tests.append(f"{given[-1]} {_HAS_ANSWER[function]}")
+        has_answer = between_each(" AND ")(result, *(Value(test, types.BOOLEAN) for test in tests))
+        found = write(*given)
+        if result.is_floating:
+            return f"CASE WHEN isinf({found}) AND {has_answer} THEN {error} ELSE {found} END"
+        return f"coalesce(TRY({found}), CASE WHEN {has_answer} THEN {error} END)"
+
+    return let(body, *values)
+
+
+def too_large(result: Type) -> str:
+    if result.name == "double":
+        return " is too large for a double."
+    wider = "toDouble()"
+    if result.is_integral:
+        wider = "toDecimal(value, 38, 0)" if result == types.LONG else "toLong()"
+    return f" is too large for the type {result}. Convert what goes into it with {wider}."
 
 
 def _operation(operator: str) -> Callable[..., str]:
     def write(result: Type, *values: Value) -> str:
         if result.name == "decimal":
             return (_product if operator == "*" else _sum)(operator, result, *values)
-
-        def written(first: object, *rest: object) -> str:
-            return f"({f' {operator} '.join(map(str, (first, *rest)))})"
-
-        def on_longs(first: str, *rest: str) -> str:
-            exact = wrapped(written(f"CAST({first} AS HUGEINT)", *rest), result)
-            return f"coalesce(TRY({written(first, *rest)}), {exact})"
-
-        if result == types.LONG:
-            return let(on_longs, *values)
-        if result.is_integral:
-            return wrapped(written(cast(values[0], types.LONG), *values[1:]), result)
-        return written(*values)
+        terms = (cast(values[0], result), *map(str, values[1:]))
+        return f"({f' {operator} '.join(terms)})"
 
     return write
 
@@ -102,23 +127,8 @@ def _positive_remainder(result: Type, left: Value, right: Value) -> str:
     return cast(fill(moved, left, _nonzero(right)), result)
 
 
-def _signed(function: str) -> Callable[..., str]:
-    def write(result: Type, value: Value) -> str:
-        if result.is_integral:  # The lowest integer has no opposite, and stays as it is.
-            lowest = -(2 ** (BITS[result.name] - 1))
-            signed = f"CASE WHEN @0 = {lowest} THEN @0 ELSE {function}(@0) END"
-            return cast(fill(signed, value), result)
-        return f"({function}({value}))"
-
-    return write
-
-
 def _to_whole(function: str) -> Callable[..., str]:
-    def write(result: Type, value: Value) -> str:
-        whole = f"{function}({value})"
-        return truncated(whole, result) if result.is_integral else cast(whole, result)
-
-    return write
+    return lambda result, value: cast(f"{function}({value})", result)
 
 
 _ALIKE = "acos asin atan cbrt cos cosh degrees radians sin sinh sqrt tan tanh"
@@ -132,8 +142,8 @@ WRITERS: dict[str, Writer] = {
     "divide": divide,
     "mod": _remainder,
     "pMod": _positive_remainder,
-    "abs": _signed("abs"),
-    "negate": _signed("-"),
+    "abs": "abs(@0)",
+    "negate": "-(@0)",
     "ceil": _to_whole("ceil"),
     "floor": _to_whole("floor"),
     "round": write_round,

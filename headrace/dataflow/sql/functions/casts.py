@@ -1,14 +1,8 @@
-"""Conversions between types. What doesn't fit becomes null."""
-
-import json
-
-from headrace.duckdb_text import quote
-from headrace.values import find_name
+"""Conversions between simple types. What doesn't fit is null, which `sql.conversions` checks."""
 
 from ... import types
-from ...types import BINARY, BOOLEAN, DATE, LONG, NULL, STRING, TIMESTAMP, Type
-from ..fragments import Value, Writer, cast, field, fill, glued, let, pack, sql_type
-from .arithmetic import truncated, wrapped
+from ...types import BINARY, BOOLEAN, DATE, DOUBLE, FLOAT, LONG, NULL, STRING, TIMESTAMP, Type
+from ..fragments import Value, cast, fill, glued, let, sql_type
 from .date_patterns import write_date
 from .date_reading import plain_date, plain_timestamp, read_date
 from .number_formats import read_number, spell, write_number
@@ -22,13 +16,38 @@ _TRUTH = (
 )
 
 
+_WHOLE_UP_TO = {FLOAT: 2**24, DOUBLE: 2**53}
+"""Past these, a floating-point type lacks some whole numbers."""
+
+
+def always_fits(source: Type, result: Type, *, exact: bool) -> bool:
+    if source in (result, NULL) or result in (NULL, STRING, BINARY):
+        return True
+    if source == DATE or result == DATE:
+        return result == TIMESTAMP or (source == TIMESTAMP and not exact)
+    if not (source.is_number and result.is_number):
+        return False
+    if result.is_floating and source.is_floating:
+        return result == DOUBLE
+    if result.is_floating:
+        return not exact or 2 ** types.BITS.get(source.name, 64) <= _WHOLE_UP_TO[result]
+    if result.is_integral:
+        return source.is_integral and types.BITS[source.name] < types.BITS[result.name]
+    held = types.as_decimal(source)
+    has_room = held.precision - held.scale <= result.precision - result.scale
+    return not source.is_floating and has_room and held.scale <= result.scale
+
+
 def convert(
     result: Type,
     value: Value,
     format: str | None = None,
     locale: str | None = None,
     zone: Value | None = None,
+    *,
+    exact: bool = False,
 ) -> str:
+    """When `exact`, a value that would be rounded or cut doesn't fit."""
     source = value.type
     if source == result:
         return value.sql
@@ -38,12 +57,15 @@ def convert(
         return _to_text(value, format, locale)
     if result == BINARY:
         return _to_binary(value)
+    if result == DATE and exact and not source.is_number:
+        moment = convert(TIMESTAMP, value, format, locale, exact=True)
+        return fill("CASE WHEN CAST(@0 AS DATE) = @0 THEN CAST(@0 AS DATE) END", moment)
     if source == STRING:
-        return _from_text(result, value, format, locale, zone)
-    if result.is_complex:
-        return _part_by_part(result, value)
+        return _from_text(result, value, format, locale, zone, exact)
     if result.is_datetime:
         return _to_moment(result, value, format, locale)
+    if exact and source.is_number and result.is_number:
+        return let(lambda name: _same_number(result, Value(name, source)), value)
     return _to_number(result, value)
 
 
@@ -69,30 +91,57 @@ def _to_binary(value: Value) -> str:
 
 
 def _from_text(
-    result: Type, text: Value, format: str | None, locale: str | None, zone: Value | None
+    result: Type,
+    text: Value,
+    format: str | None,
+    locale: str | None,
+    zone: Value | None,
+    exact: bool,
 ) -> str:
-    if result.is_complex:
-        return fill("TRY(json_transform(@0, @1))", text, quote(json.dumps(sql_type(result))))
     if result == BOOLEAN:
         return fill(_TRUTH, f"lower(trim({text}))")
-    if result.is_datetime:
-        if format:
-            return cast(read_date(text, format, locale, zone), result)
-        return plain_date(text) if result == DATE else plain_timestamp(text, zone)
+    if result == TIMESTAMP and exact:  # It holds microseconds.
+        is_finer = r"length(@0) > 20 AND regexp_matches(@0, '\.\d{6}0*[1-9]')"
+        text = Value(fill(f"CASE WHEN NOT ({is_finer}) THEN @0 END", text), STRING)
+    if result.is_datetime and format:
+        return cast(read_date(text, format, locale, zone, exact=exact), result)
+    if result == DATE:
+        return plain_date(text)
+    if result == TIMESTAMP:
+        return plain_timestamp(text, zone)
+    digits = read_number(text, format, locale, exact=exact) if format else text
+    return let(lambda name: _read_digits(result, name, bool(format), exact), digits)
+
+
+def _read_digits(result: Type, text: str, is_formatted: bool, exact: bool) -> str:
+    # DuckDB's own casts also take 1_000 and 0x10, round 1.7 to 2, and make 1e999 infinite.
     name = sql_type(result)
-    if format:
-        digits = read_number(text, format, locale)
-        if result.is_integral:
-            digits = f"trunc(TRY_CAST({digits} AS DECIMAL(38,18)))"
-        return f"TRY_CAST({digits} AS {name})"
-    # DuckDB's own casts also take 1_000 and 0x10, and round 1.7 to 2.
-    quick = f"TRY_CAST(@0 AS {name})"
+    read = f"CASE WHEN NOT contains({text}, '_') THEN TRY_CAST({text} AS {name}) END"
+    if result.is_floating:
+        lost = f"(isinf(@0) OR @0 = 0) AND regexp_matches({text}, '^[^eE]*[1-9]')"
+        if exact:
+            wide = "TRY_CAST({} AS DECIMAL(38,6))".format
+            same = f"{wide(text)} IN ({wide('CAST(@0 AS VARCHAR)')}, {wide('@0')})"
+            is_plain = f"NOT regexp_matches({text}, '[eE]')"
+            lost += f" OR abs(@0) >= {_WHOLE_UP_TO[result]} AND {is_plain} AND NOT {same}"
+        return let(lambda x: f"CASE WHEN {lost} THEN NULL ELSE @0 END".replace("@0", x), read)
+    if result.is_integral and is_formatted:
+        number = Value(f"TRY_CAST({text} AS DECIMAL(38,18))", types.decimal(38, 18))
+        return convert(result, number, exact=exact)
     if result.is_integral:
-        digits = rf"regexp_replace(@0, {_WHOLE}, '\10\2')"
-        slow = f"CASE WHEN regexp_matches(@0, {_WHOLE}) THEN TRY_CAST({digits} AS {name}) END"
-        is_plain = f"CASE WHEN CAST(v_read AS VARCHAR) = @0 THEN v_read ELSE {slow} END"
-        return fill(f"invoke(lambda v_read: {is_plain}, {quick})", text)
-    return fill(f"CASE WHEN NOT contains(@0, '_') THEN {quick} END", text)
+        whole = rf"TRY_CAST(regexp_replace({text}, {_WHOLE}, '\10\2') AS {name})"
+        fits = f"regexp_matches({text}, {_WHOLE})"
+        if exact:  # 1.000 may be a thousand.
+            fits += rf" AND NOT regexp_matches({text}, '\.0*[1-9]|^\D*[1-9]\d?\d?\.000\D*$')"
+        is_plain = f"CAST(v_read AS VARCHAR) = {text}"
+        either = f"CASE WHEN {is_plain} THEN v_read WHEN {fits} THEN {whole} END"
+        return f"invoke(lambda v_read: {either}, TRY_CAST({text} AS {name}))"
+    if not exact:
+        return read
+    has_more = rf"regexp_matches({text}, '\.\d{{{result.scale}}}0*[1-9]')"
+    is_same = f"TRY_CAST(CAST({read} AS VARCHAR) AS DOUBLE) = TRY_CAST({text} AS DOUBLE)"
+    fits = f"CASE WHEN contains(lower({text}), 'e') THEN {is_same} ELSE NOT {has_more} END"
+    return f"CASE WHEN {fits} THEN {read} END"
 
 
 def _to_moment(result: Type, value: Value, format: str | None, locale: str | None) -> str:
@@ -110,45 +159,25 @@ def _to_number(result: Type, value: Value) -> str:
     if source == TIMESTAMP:
         seconds = f"floor(epoch({value}))" if result.is_integral else f"epoch({value})"
         return convert(result, Value(seconds, types.DOUBLE))
-    if source.is_floating and result.is_integral:
-        return truncated(value, result)
+    name = sql_type(result)
+    if result.is_integral and source.is_number and not source.is_integral:
+        return f"TRY_CAST(trunc({value}) AS {name})"
     if source.is_floating and result.name == "decimal":
-        return double_to_decimal(cast(value, types.DOUBLE), result)
-    if source.name == "decimal" and result.is_integral:
-        return wrapped(f"CAST(trunc({value}) AS HUGEINT)", result)
-    if result.is_integral and types.BITS.get(source.name, 0) > types.BITS[result.name]:
-        return wrapped(f"({cast(value, LONG)} & 4294967295)", result)
-    if result == types.FLOAT and source == types.DOUBLE:
-        return fill("coalesce(TRY_CAST(@0 AS FLOAT), CAST(@0 * 1e300 AS FLOAT))", value)
-    return f"{'TRY_' * (result.name == 'decimal')}{cast(value, result)}"
+        return double_to_decimal(cast(value, DOUBLE), result)
+    if always_fits(source, result, exact=False):
+        return cast(value, result)
+    return f"TRY_CAST({value} AS {name})"
 
 
-def _part_by_part(result: Type, value: Value) -> str:
-    source = value.type
-    if result.name == "array":
-        item = convert(result.item, Value("item", source.item))
-        return f"list_transform({value}, lambda item: {item})"
-    if result.name == "map":
-        key = convert(result.key, Value("entry['key']", source.key))
-        item = convert(result.item, Value("entry['value']", source.item))
-        entries = f"list_transform(map_entries({value}), lambda entry: ({key}, {item}))"
-        return f"map_from_entries({entries})"
-    known = dict(source.fields)
-
-    def by_name(parent: str) -> str:
-        fields = (
-            convert(type, Value(field(parent, found), known[found]))
-            if (found := find_name(name, known)) is not None
-            else cast("NULL", type)
-            for name, type in result.fields
-        )
-        return f"CASE WHEN {parent} IS NOT NULL THEN {pack(result, fields)} END"
-
-    return let(by_name, value)
-
-
-WRITERS: dict[str, Writer] = {
-    "convert": lambda result, value, format, locale, zone=None: convert(
-        result, value, format.known, locale.known, zone
-    )
-}
+def _same_number(result: Type, number: Value) -> str:
+    """The number in that type, or null if it would be another number there."""
+    source, converted = number.type, _to_number(result, number)
+    if result.is_floating:
+        back = f"TRY_CAST({{}} AS {sql_type(source)})".format
+        same = f"{number} IN ({back('@0')}, {back('CAST(@0 AS VARCHAR)')})"
+    elif source.is_floating and result.name == "decimal":  # 0.1 + 0.2 is 0.3.
+        noise = "1e-15" if source == DOUBLE else "1e-7"
+        same = f"abs(CAST(@0 AS DOUBLE) - {number}) <= abs({number}) * {noise}"
+    else:
+        same = "TRUE" if source.is_integral else f"round({number}, {result.scale}) = {number}"
+    return let(lambda x: f"CASE WHEN {same.replace('@0', x)} THEN {x} END", converted)

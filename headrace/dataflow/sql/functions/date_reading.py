@@ -57,8 +57,10 @@ def plain_timestamp(text: object, zone: Value | None) -> str:
     return let(read, text, *filter(None, [zone]))
 
 
-def read_date(text: object, pattern: str, locale: str | None, zone: Value | None) -> str:
-    """A TIMESTAMP. As in Java, whatever follows the pattern is ignored."""
+def read_date(
+    text: object, pattern: str, locale: str | None, zone: Value | None, *, exact: bool
+) -> str:
+    """A TIMESTAMP. As in Java, whatever follows the pattern is ignored, unless it is `exact`."""
     pieces = pieces_of(pattern)
     if odd := [piece.letter for piece in pieces if piece.letter in ("Y", "w", "W", "F")]:
         hint = " For the year, write yyyy." if odd[0] == "Y" else ""
@@ -66,18 +68,19 @@ def read_date(text: object, pattern: str, locale: str | None, zone: Value | None
     names = _names(pieces, locale)
     following = [*pieces[1:], Piece("", "")]
     regex = "^" + "".join(_regex(*pair, names) for pair in zip(pieces, following, strict=True))
+    regex += r"[ T0:.]*Z?\s*$" if exact else ""
     fields = [_field(piece) for piece in pieces if piece.letter]
 
     def read(name: str, zone_name: str = "") -> str:
         place = zone and Value(zone_name, zone.type, zone.source)
         slow = _matched(name, regex, fields, place, names)
-        quick = _quickly(name, pieces, locale)
+        quick = _quickly(name, pieces, locale, exact)
         return f"coalesce({to_utc(quick, place)}, {slow})" if quick else slow
 
     return let(read, text, *filter(None, [zone]))
 
 
-def _quickly(text: str, pieces: Sequence[Piece], locale: str | None) -> str | None:
+def _quickly(text: str, pieces: Sequence[Piece], locale: str | None, exact: bool) -> str | None:
     """DuckDB's own reader, ten times faster, for the text on which it agrees with Java's."""
     codes = _STRPTIME if locale is None else STRFTIME
     letters = [piece.letter for piece in pieces if piece.letter]
@@ -98,15 +101,15 @@ def _quickly(text: str, pieces: Sequence[Piece], locale: str | None) -> str | No
     # It reads words such as 'epoch', and `.5` as half a second, so those go the slow way.
     is_full = f"length({text}) = {width}" if spelled & {"SSS", "yy"} else "TRUE"
     ends_early = f"length({text}) > {width} AND {text}[{width + 1}] NOT BETWEEN '0' AND '9'"
+    ends_early = "FALSE" if exact else ends_early
     found = (
         f"CASE WHEN {text} BETWEEN '0' AND ':' THEN coalesce("
         f"CASE WHEN {is_full} THEN try_strptime({text}, {format}) END, "
         f"CASE WHEN {ends_early} THEN try_strptime(left({text}, {width}), {format}) END) END"
     )
-    if "yy" not in spelled:
-        return found
     year = datetime.now(UTC).year
-    return fill(f"CASE WHEN year(@0) BETWEEN {year - 79} AND {year + 19} THEN @0 END", found)
+    first, last = (year - 79, year + 19) if "yy" in spelled else (1000, 9999)
+    return fill(f"CASE WHEN year(@0) BETWEEN {first} AND {last} THEN @0 END", found)
 
 
 def _field(piece: Piece) -> str:
@@ -134,7 +137,9 @@ def _names(pieces: Sequence[Piece], locale: str | None) -> dict[str, tuple[str, 
 def _regex(piece: Piece, following: Piece, names: Mapping[str, Sequence[str]]) -> str:
     if not piece.letter:
         return re.escape(piece.text)
-    if piece.is_number:
+    if piece.text == "yyyy" and not following.is_number:  # Java would read 24 as the year 0024.
+        digits = r"\d{4,}"
+    elif piece.is_number:
         digits = rf"\d{{{len(piece.text)}}}" if following.is_number else r"\d+"
     elif _field(piece) in names:
         longest_first = sorted(names[_field(piece)], key=len, reverse=True)

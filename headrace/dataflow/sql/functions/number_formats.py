@@ -105,17 +105,23 @@ def _affix(pattern: str) -> str:
     return re.sub("''|'(?:[^']|'')*'|¤¤?", plain, pattern)
 
 
-def read_number(text: object, pattern: str, locale: str | None) -> str:
-    """Text that DuckDB's casts take. As in Java, whatever follows the number is ignored."""
+def read_number(text: object, pattern: str, locale: str | None, *, exact: bool) -> str:
+    """Text that DuckDB's casts take.
+
+    Java ignores whatever follows the number, and so reads `12,50` as 12. Here that may hold no
+    digits, and when `exact` nothing may follow.
+    """
     format = _format(pattern, locale)
     point, thousands = re.escape(format.point), re.escape(format.thousands)
-    whole = rf"[\d{thousands}]*" if format.grouping else r"\d*"
+    size, rest = format.grouping, r"\s*$" if exact else r"\D*$"
+    groups = rf"\d+(?:{thousands}\d{{{min(size, 2)},{size}}})*{thousands}\d{{{size}}}|"
+    whole = rf"(?:{groups if size else ''}\d*)"
     digits = rf"({whole}(?:{point}\d*)?(?:E-?\d+)?)"
 
     def read(name: str) -> str:
         signed = []
         for sign, (prefix, suffix) in (("", format.positive), ("-", format.negative)):
-            regex = quote(f"^{re.escape(prefix)}{digits}{re.escape(suffix)}")
+            regex = quote(f"^{re.escape(prefix)}{digits}{re.escape(suffix)}{rest}")
             signed.append((len(prefix + suffix), sign, f"regexp_extract({name}, {regex}, 1)"))
         attempts = (
             fill(f"CASE WHEN regexp_matches(@0, '^\\D*\\d') THEN '{sign}' || @0 END", found)
