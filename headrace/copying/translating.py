@@ -117,7 +117,7 @@ class _Rows:
         self.columns = part.rows.schema
         if unfolder:
             first = next((batch for batch in self._input if batch.num_rows), None)
-            first = unfolder.unfold(None, self.owner) if first is None else first
+            first = next(unfolder.unfold(None, self.owner)) if first is None else first
             self._input, self.columns = chain([first], self._input), first.schema
 
     def follow(self, routes: list[Route], target: Target) -> None:
@@ -148,7 +148,7 @@ class _Rows:
             self._use.attempt.checkpoint()
             self._rows_before += self._latest_rows
             self._latest_rows = batch.num_rows
-            yield self._unfolder.unfold(batch, self.owner) if self._unfolder else batch
+            yield from self._unfolder.unfold(batch, self.owner) if self._unfolder else [batch]
 
     def _converted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         rows: Sequence[int] = range(batch.num_rows)

@@ -1,6 +1,6 @@
 """Turns documents into columns: by the mapping's JSON paths, or by flattening them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -8,7 +8,7 @@ import pyarrow as pa
 from headrace.errors import HeadraceError
 from headrace.formats.base import Wanted
 from headrace.rows.adf_types import type_name
-from headrace.rows.documents import Path, dotted, parse_path, tree_of
+from headrace.rows.documents import Path, as_columns, dotted, parse_path, tree_of
 from headrace.rows.json_rows import has_documents
 from headrace.rows.names import folded
 from headrace.rows.trees import TEXT_KEY, Tree, folded_key
@@ -16,6 +16,7 @@ from headrace.rows.trees import TEXT_KEY, Tree, folded_key
 from .translator import NESTED_TYPES, Column, Mapping, Translator
 
 _WHOLE = {None, *NESTED_TYPES}
+_BATCH_CELLS = 5_000_000
 
 
 def needs_unfolding(schema: pa.Schema, translator: Translator, *, to_json: bool) -> bool:
@@ -56,7 +57,8 @@ class Unfolder:
         self.documents: Sequence[int] = ()
         """The document that each row of the latest batch came from."""
 
-    def unfold(self, batch: pa.RecordBatch | None, owner: str) -> pa.RecordBatch:
+    def unfold(self, batch: pa.RecordBatch | None, owner: str) -> Iterator[pa.RecordBatch]:
+        """One batch, or several if it has many rows and columns."""
         if owner != self._owner:
             self._owner, self._documents_before = owner, 0
         roots = items = tree_of(batch, exact=self._exact)
@@ -65,25 +67,49 @@ class Unfolder:
         if self._collection:
             items, parents = self._items(roots)
             self.documents = parents.to_pylist()
-        if not self._mappings:
-            items = items.exactly()
-            self._discover(items)
-        trees = [(roots if rooted else items).at(path) for rooted, path in self._paths]
-        if self._started:
-            self._hold_to_guesses(trees)
+        if self._mappings:
+            yield self._mapped(roots, items, parents)
         else:
+            yield from self._flattened(items.exactly())
+        self._documents_before += count
+
+    def _mapped(self, roots: Tree, items: Tree, parents: pa.Array | None) -> pa.RecordBatch:
+        trees = [(roots if rooted else items).at(path) for rooted, path in self._paths]
+        if first := not self._started:
             self._require_any(trees, items)
             self._settle(trees)
-        arrays = []
-        for tree, (rooted, _), column in zip(trees, self._paths, self.schema, strict=True):
-            values = tree.as_texts() if column.type == pa.string() else tree.as_json()
-            values = values.take(parents) if rooted and self._collection else values
-            arrays.append(values if values.type == column.type else values.cast(column.type))
-        self._documents_before += count
+        arrays = self._columns(trees, first)
+        for index, (rooted, _) in enumerate(self._paths):
+            if rooted and self._collection:
+                arrays[index] = arrays[index].take(parents)
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
 
+    def _flattened(self, items: Tree) -> Iterator[pa.RecordBatch]:
+        self._discover(items)
+        paths, documents = [path for _, path in self._paths], self.documents
+        if first := not self._started:
+            self._settle([items.found_at(path) for path in paths])
+        step = max(_BATCH_CELLS // max(len(paths), 1), 1)
+        for start in range(0, len(documents) or 1, step):
+            piece = items.rows(start, start + step) if len(documents) > step else items
+            self.documents = documents[start : start + step]
+            trees = [piece.at(path) if piece.has(path) else None for path in paths]
+            yield pa.RecordBatch.from_arrays(self._columns(trees, first), schema=self.schema)
+
+    def _columns(self, trees: Sequence[Tree | None], first: bool) -> list[pa.Array]:
+        """A column without a tree is all null."""
+        if not first:
+            self._hold_to_guesses(trees)
+        nulls, arrays = pa.nulls(len(self.documents), pa.string()), []
+        for tree, kind in zip(trees, self.schema.types, strict=True):
+            values = nulls
+            if tree is not None:
+                values = tree.as_texts() if kind == pa.string() else tree.as_json()
+            arrays.append(values if values.type == kind else values.cast(kind))
+        return arrays
+
     def _require_any(self, trees: list[Tree], items: Tree) -> None:
-        if self._mappings and all(tree.is_absent for tree in trees) and (keys := items.names()):
+        if all(tree.is_absent for tree in trees) and (keys := items.names()):
             raise HeadraceError(
                 f"Nothing that the mapping reads is in {self._owner}, whose objects have "
                 f"{', '.join(map(repr, keys[:8]))}. Correct the mapping's paths, or if the rows "
@@ -104,11 +130,11 @@ class Unfolder:
         if self._guessing and not self._to_json:
             self._guessed = [index for index in range(len(trees)) if index not in typed]
 
-    def _hold_to_guesses(self, trees: list[Tree]) -> None:
+    def _hold_to_guesses(self, trees: Sequence[Tree | None]) -> None:
         """Conversion would take a late "007" for 7, and round a long fraction."""
         for index in self._guessed:
             tree, kind = trees[index], self.types[index]
-            if not tree.fits(kind):
+            if tree is not None and not tree.fits(kind):
                 row = tree.first_misfit(kind)
                 document = row if self._paths[index][0] else self.documents[row]
                 column = self.schema.field(index)
@@ -130,7 +156,7 @@ class Unfolder:
 
     def _discover(self, items: Tree) -> None:
         whole = self._to_json or self._translator.column_flatten_settings.treat_struct_as_string
-        paths: list[Path] = [(key,) for key in items.names()] if whole else [*items.leaves()]
+        paths = as_columns(zip(items.names()) if whole else items.leaves(), self._owner)
         if self._collection and items.kinds - {"object"}:
             raise HeadraceError(
                 f"The collection in {self._owner} holds plain values. Add a mapping."
@@ -145,7 +171,7 @@ class Unfolder:
         opened |= {path: {"object", "text", "number", "truth"} for path in texts}
         for path in paths:
             covered = any(path[:length] in known for length in range(1, len(path) + 1))
-            if not covered and items.at(path).kinds - opened.get(path, set()):
+            if not covered and items.found_at(path).kinds - opened.get(path, set()):
                 raise HeadraceError(
                     f"{self._owner} has '{dotted(path)}', which the first objects lacked, so there "
                     "is no column for it. List the columns in the translator's mappings."

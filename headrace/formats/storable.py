@@ -64,7 +64,9 @@ def _nested(kind: pa.DataType, has: Has) -> pa.DataType | None:
         key, item = _nearest(kind.key_type, has), _nearest(kind.item_type, has)
         return pa.map_(key, item) if key and item and has(pa.map_(key, item)) else None
     inside = [_nearest(kind.field(index).type, has) for index in range(kind.num_fields)]
-    if None in inside or not inside or pa.types.is_union(kind):
+    # Arrow's cast of a list view gives a broken list.
+    lacking = (pa.types.is_union, pa.types.is_list_view, pa.types.is_large_list_view)
+    if None in inside or not inside or any(test(kind) for test in lacking):
         return None
     if pa.types.is_struct(kind):
         return pa.struct(zip(kind.names, inside, strict=True))

@@ -1,6 +1,8 @@
 """JSON documents as rows: whole in one column, until paths say which values become columns."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 import pyarrow as pa
 
@@ -8,9 +10,10 @@ from headrace.errors import HeadraceError
 
 from .json_rows import has_documents
 from .json_texts import to_documents, to_lines
+from .names import MAX_COLUMNS, require_few
 from .trees import Path, Tree
 
-__all__ = ["Path", "dotted", "first_columns", "parse_path", "texts_at", "tree_of"]
+__all__ = ["Path", "as_columns", "dotted", "first_columns", "parse_path", "texts_at", "tree_of"]
 
 _STEP = r"""\[\s*(?:'((?:[^']|'(?!\s*\]))*)'|"([^"]*)"|(\d+))\s*\]|\.?([^.\[\]]+)"""
 
@@ -44,7 +47,19 @@ def first_columns(rows: pa.RecordBatchReader) -> list[pa.Field]:
     if not has_documents(rows.schema):
         return list(rows.schema)
     tree = tree_of(next(rows, None))
-    return [pa.field(dotted(path), tree.at(path).likely_type()) for path in tree.leaves()]
+    paths = as_columns(tree.leaves(), "The JSON")
+    return [pa.field(dotted(path), tree.found_at(path).likely_type()) for path in paths]
+
+
+def as_columns(paths: Iterable[Path], owner: str) -> list[Path]:
+    """The paths, unless there are more than a table may have columns."""
+    found = list(islice(paths, MAX_COLUMNS + 1))
+    advice = (
+        "Each key, at any depth, makes one. List the columns in the translator's mappings, or set "
+        "its columnFlattenSettings.treatStructAsString."
+    )
+    require_few(len(found), owner, advice)
+    return found
 
 
 def dotted(path: Path, separator: str = ".") -> str:

@@ -38,9 +38,8 @@ def require_distinct(names: Iterable[str], owner: str) -> None:
 
 def require_few(columns: int, owner: str, advice: str = "") -> None:
     if columns > MAX_COLUMNS:
-        raise HeadraceError(
-            f"{owner} has {columns:,} columns, past the limit of {MAX_COLUMNS:,}. {advice}".rstrip()
-        )
+        message = f"{owner} has more columns than the limit of {MAX_COLUMNS:,}. {advice}"
+        raise HeadraceError(message.rstrip())
 
 
 def folded(name: str) -> str:

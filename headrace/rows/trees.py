@@ -33,6 +33,7 @@ _ARRAYS = msgspec.json.Decoder(list[Raw] | None)
 _VALUES = msgspec.json.Decoder(float_hook=Decimal)
 _SAMPLE_BYTES = 16 * 1024
 _FLOAT_DIGITS = 15
+_FEW_KEYS = 16
 
 
 class Tree:
@@ -60,6 +61,18 @@ class Tree:
         """Null where a document has nothing there."""
         return reduce(Tree._child, path, self)
 
+    def found_at(self, path: Path) -> Tree:
+        """As `at` with exact keys, but perhaps without the rows that have nothing there."""
+        return reduce(Tree._found, path, self)
+
+    def has(self, path: Path) -> bool:
+        """Whether any row has the exact keys of this path."""
+        parent = self.found_at(path[:-1])
+        return path[-1] in parent._members[0] or _is_text_key(str(path[-1]))
+
+    def rows(self, start: int, stop: int) -> Tree:
+        return Tree(to_lines(self.json[start:stop]), self._path, exact=self._exact)
+
     def exactly(self) -> Tree:
         return Tree(self._lines, self._path)
 
@@ -69,10 +82,9 @@ class Tree:
     def leaves(self) -> Iterator[Path]:
         """The path of each value that isn't an object, in the order first seen."""
         for key in self.names():
-            child, inside = self._child(key), []
-            if child._opens():
-                inside = [(key, *path) for path in child.leaves()]
-            yield from inside or [(key,)]
+            child = self._found(key)
+            inside = child.leaves() if child._opens() and child.names() else [()]
+            yield from ((key, *path) for path in inside)
 
     def items(self) -> tuple[Tree, pa.Array]:
         """The arrays' elements, and the row that each is from. Another value counts as one."""
@@ -119,7 +131,7 @@ class Tree:
         low, high = 0, len(self)
         while high - low > 1:
             middle = (low + high) // 2
-            fits = Tree(to_lines(self.json[low:middle])).fits(kind)
+            fits = self.rows(low, middle).fits(kind)
             low, high = (middle, high) if fits else (low, middle)
         return low
 
@@ -151,6 +163,24 @@ class Tree:
             found = self._element(step) if isinstance(step, int) else self._member(step)
             self._children[step] = found
         return self._children[step]
+
+    def _found(self, step: str | int) -> Tree:
+        return self._sparse_members.get(step) or self._child(step)
+
+    @cached_property
+    def _sparse_members(self) -> dict[str | int, Tree]:
+        """Each key's values alone, if a value for each key in each row would cost far more."""
+        if not _is_sparse(self._lines, len(self._members[0])):
+            return {}
+        found: dict[str, list[Raw]] = {}
+        for members in filter(None, _OBJECTS.decode_lines(self._objects())):
+            for key, value in members.items():
+                found.setdefault(key, []).append(value)
+        return {k: self._grown(values, k) for k, values in found.items() if not _is_text_key(k)}
+
+    def _objects(self) -> bytes:
+        """The lines, with null for each value that isn't an object."""
+        return to_lines(pc.if_else(pc.starts_with(self.json, "{"), self.json, literal("null")))
 
     def _element(self, index: int) -> Tree:
         return self._grown(
@@ -208,25 +238,30 @@ class Tree:
         """The objects' keys, and a function from a key's index to its values."""
         with suppress(msgspec.ValidationError):
             return _members(self._lines)
-        is_object = pc.starts_with(self.json, "{")
-        return _members(to_lines(pc.if_else(is_object, self.json, literal("null"))))
+        return _members(self._objects())
 
 
 def _members(lines: bytes) -> tuple[dict[str, int], Callable[[int], Iterable[Raw]]]:
     sampled = lines.find(b"\n", _SAMPLE_BYTES) + 1 or len(lines)
     keys = _keys(_OBJECTS.decode_lines(lines[:sampled]))
     # Twice as fast as dictionaries, but only if the first objects have shown every key.
-    with suppress(ValueError):
-        decoder, blank = _decoder(keys)
-        rows = decoder.decode_lines(lines)
-        rows = rows if all(rows) else [row or blank for row in rows]
-        cells = list(chain.from_iterable(map(astuple, rows)))
-        return _indexed(keys), lambda index: cells[index :: len(keys)]
+    if not _is_sparse(lines, len(keys)):
+        with suppress(ValueError):
+            decoder, blank = _decoder(keys)
+            rows = decoder.decode_lines(lines)
+            rows = rows if all(rows) else [row or blank for row in rows]
+            cells = list(chain.from_iterable(map(astuple, rows)))
+            return _indexed(keys), lambda index: cells[index :: len(keys)]
     objects = [found or {} for found in _OBJECTS.decode_lines(lines)]
     keys = _keys(objects)
     return _indexed(keys), lambda index: map(
         dict.get, objects, repeat(keys[index]), repeat(_ABSENT)
     )
+
+
+def _is_sparse(lines: bytes, keys: int) -> bool:
+    """Whether the rows times the keys outnumber the bytes."""
+    return keys > _FEW_KEYS and lines.count(b"\n") * keys > len(lines)
 
 
 def _keys(objects: Sequence[dict[str, Raw] | None]) -> tuple[str, ...]:

@@ -323,5 +323,5 @@ def test_an_older_source_says_whether_empty_is_null(rig, setting, value):
 
 
 def test_too_many_columns_are_refused(rig):
-    with pytest.raises(HeadraceError, match=r"10,001 columns, past the limit of 10,000.*rowDel"):
+    with pytest.raises(HeadraceError, match=r"more columns than the limit of 10,000.*rowDel"):
         read(rig, "1," * 10_000, firstRowAsHeader=False)

@@ -8,6 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from headrace.copying import unfolding
 from headrace.definitions.model import Dataset
 from headrace.errors import HeadraceError
 from headrace.formats import encodings
@@ -295,3 +296,21 @@ def test_a_legacy_dataset_selects_by_path(rig, monkeypatch, chunk, node, definit
     legacy = Dataset("Old", "AzureBlob", {"folderPath": "in", "format": format})
     rig.copy(legacy, parquet("out/f"))
     assert rig.get_table("out/f").to_pylist() == expected
+
+
+def test_objects_that_each_have_their_own_keys(rig, monkeypatch):
+    monkeypatch.setattr(unfolding, "_BATCH_CELLS", 2000)
+    objects = [{"id": n, "a": {f"k{n % 90}": [n, f"x{n}", n / 2][n % 3]}} for n in range(200)]
+    rig.put("in/f.json", "\n".join(map(json.dumps, objects)))
+    rig.copy(jsons("in/f.json"), parquet("out/f"))
+    rows = rig.get_table("out/f").to_pylist()
+    filled = [{key: value for key, value in row.items() if value is not None} for row in rows]
+    assert filled == [{"id": o["id"]} | {f"a.{k}": v for k, v in o["a"].items()} for o in objects]
+
+
+def test_too_many_keys_for_columns_are_refused(rig):
+    rig.put("in/f.json", "\n".join(json.dumps({"a": {f"k{n}": 1}}) for n in range(10_001)))
+    with pytest.raises(HeadraceError, match=r"in/f.json has more columns than the limit of 10,000"):
+        rig.copy(jsons("in/f.json"), parquet("out/f"))
+    whole = {"columnFlattenSettings": {"treatStructAsString": True}}
+    assert rig.copy(jsons("in/f.json"), parquet("out/f"), translator=whole)["rowsCopied"] == 10_001

@@ -282,3 +282,27 @@ def test_digits_that_a_sink_lacks_are_dropped_when_truncation_is_allowed(rig, fo
 def test_nanoseconds_are_stored_as_int96_for_spark(rig, format):
     rig.copy(source_of(rig, format, "ticks"), parquet("out/f", compressionCodec="gzip"))
     assert pq.ParquetFile(io.BytesIO(rig.get("out/f"))).schema.column(1).physical_type == "INT96"
+
+
+def test_nested_timestamps_keep_their_nanoseconds_or_are_named(rig):
+    def lookup(*texts):
+        kind = "struct<v:array<struct<at:timestamp>>>"
+        with pyorc.Writer(file := io.BytesIO(), kind, converters=ORC_TIMES) as orc:
+            orc.writerows(([(exact(text),)],) for text in texts)
+        rig.put("in/f", file.getvalue())
+        return [row["v"][0]["at"] for row in rig.rows(dataset("Orc", "in/f"))]
+
+    fine, far = "2024-01-31T09:30:00.123456789", "9999-12-31T23:59:59.999999"
+    assert lookup(fine) + lookup(far) == [fine, far]
+    with pytest.raises(HeadraceError, match="in/f, row 2, column 'v': a nested column can't"):
+        lookup(fine, far)
+
+
+@pytest.mark.parametrize("last", ["2024-01-31T09:30:00.1234567", "9999-12-31T23:59:59.9999999"])
+def test_a_seventh_digit_late_in_a_large_file(rig, last):
+    first, kind = exact("1960-01-01T00:00:00"), "struct<n:int,v:timestamp>"
+    moments = [*range(first, first + 40_000 * 10**9, 10**9), exact(last)]
+    with pyorc.Writer(file := io.BytesIO(), kind, converters=ORC_TIMES) as orc:
+        orc.writerows(enumerate(moments))
+    rig.put("in/f", file.getvalue())
+    assert [*map(exact, arrived(rig, dataset("Orc", "in/f"), "Json", {}, ""))] == moments

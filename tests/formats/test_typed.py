@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from deltalake import WriterProperties, write_deltalake
 
 from headrace.definitions.model import Dataset
 from headrace.errors import HeadraceError
@@ -223,3 +224,24 @@ def test_a_value_outside_its_own_type_is_named(rig, values):
     rig.put_table("in/f", pa.table({"v": values}))
     with pytest.raises(HeadraceError, match=r"in/f, row 2, column 'v': the value is outside"):
         rig.copy(parquet("in/f"), csv("out/f"))
+
+
+def test_text_that_is_not_utf8_in_a_delta_table_is_named(rig):
+    rows, plain = pa.table({"s": ["ok", "cafX"]}), WriterProperties(compression="UNCOMPRESSED")
+    write_deltalake(rig.files.locate("t"), rows, writer_properties=plain)
+    (name,) = (name for name in rig.names("t") if name.endswith(".parquet"))
+    rig.put(f"t/{name}", rig.get(f"t/{name}").replace(b"cafX", b"caf\xe9"))
+    with pytest.raises(HeadraceError, match=f"t/{name}, row 2, column 's': the text isn't valid"):
+        rig.rows(Dataset("Table", "LakehouseTable", {"table": "t"}))
+
+
+@EITHER
+def test_a_list_view_is_written_as_json(rig, kind):
+    lists = pa.table({"v": pa.array([[1], None], pa.list_view(pa.int8()))})
+    assert through(rig, kind, lists)["v"].to_pylist() == ["[1]", None]
+
+
+def test_too_many_columns_for_orc_are_refused(rig):
+    rig.put("in/f", "1," * 2000)
+    with pytest.raises(HeadraceError, match="more columns than the limit of 2,000"):
+        rig.copy(csv("in/f", firstRowAsHeader=False), dataset("Orc", "out/f"))

@@ -14,6 +14,8 @@ from headrace.rows.texts import TICKS_PER_SECOND
 
 from ..storable import storable_schema, stored
 
+MAX_COLUMNS = 2_000
+"""The library takes half a megabyte for each."""
 _STRIPE_BYTES = 32 * 1024 * 1024
 _EARLY = (
     "has a time before 1970 with a fraction of a second, which can't be written to ORC so that "
@@ -26,6 +28,11 @@ def write(
 ) -> None:
     if codec == "lzo":
         raise Unsupported("ORC can't be written with lzo. Choose snappy or zlib, as in ADF.")
+    if len(schema) > MAX_COLUMNS:
+        raise Unsupported(
+            f"ORC can't be written with more columns than the limit of {MAX_COLUMNS:,}, and these "
+            f"rows have {len(schema):,}. Write Parquet, or map fewer."
+        )
     schema = storable_schema(schema, _has)
     codec = "uncompressed" if codec == "none" else codec
     with orc.ORCWriter(stream, compression=codec, stripe_size=_STRIPE_BYTES) as writer:
