@@ -1,23 +1,24 @@
 """The orchestrator's own errands. Each is idempotent, as it may be delivered more than once."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from headrace import alerts
 from headrace.errors import HeadraceError
 from headrace.runs import cancelling, launch, messages, queues
-from headrace.runs.log import UnknownRun
 from headrace.runs.messages import (
     Admission,
     ChildRequest,
     ChildStart,
+    EarlierItem,
+    EarlierResults,
     EarlierScope,
     Outcome,
     RunEnd,
     Settlement,
 )
 from headrace.runs.records import UNFINISHED, ActivityRun, Failure, changed, milliseconds
+from headrace.runs.recovery.keeping import forget_recovery, recovery_of
 from headrace.runs.runner import log_outcome
 from headrace.runs.runtime import Runtime
 
@@ -38,17 +39,12 @@ def begin_child_run(runtime: Runtime, request: ChildRequest) -> ChildStart:
         return ChildStart(error=Failure(error_code=error.code, message=str(error)))
 
 
-def read_earlier_results(runtime: Runtime, asked: EarlierScope) -> list[ActivityRun]:
-    """Each activity's last attempt. A rerun that was cut short falls back on the run before it."""
-    latest: dict[str, ActivityRun] = {}
-    run_id: str | None = asked.run_id
-    with suppress(UnknownRun):  # A child may never have started.
-        while run_id:
-            run = runtime.log.run(run_id)
-            records = runtime.log.activity_runs(run, f"{asked.scope}/")
-            latest = {record.activity_name: record for record in records} | latest
-            run_id = run.recovers
-    return list(latest.values())
+def read_earlier_results(runtime: Runtime, asked: EarlierScope) -> EarlierResults:
+    return recovery_of(runtime, asked.run_id).results(asked.loop, asked.item_keys)
+
+
+def read_earlier_items(runtime: Runtime, asked: EarlierScope) -> list[EarlierItem]:
+    return recovery_of(runtime, asked.run_id).items(asked.loop, asked.item_keys)
 
 
 def settle_attempt(runtime: Runtime, settlement: Settlement) -> Outcome:
@@ -84,6 +80,7 @@ def finish_run(runtime: Runtime, end: RunEnd) -> bool:
         from headrace.triggering.windows import advance_after
 
         advance_after(runtime, run)
+    forget_recovery(end.run_id)
     runtime.claims.forget(end.run_id)
     runtime.engine.forget(end.run_id)
     return True
@@ -98,6 +95,7 @@ ERRANDS: dict[str, tuple[Callable[[Runtime, Any], object], Any]] = {
     messages.ADMIT_RUN: (admit_run, Admission),
     messages.BEGIN_CHILD_RUN: (begin_child_run, ChildRequest),
     messages.READ_EARLIER_RESULTS: (read_earlier_results, EarlierScope),
+    messages.READ_EARLIER_ITEMS: (read_earlier_items, EarlierScope),
     messages.SETTLE_ATTEMPT: (settle_attempt, Settlement),
     messages.STOP_RUN: (stop_run, str),
     messages.FINISH_RUN: (finish_run, RunEnd),

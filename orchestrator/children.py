@@ -1,11 +1,9 @@
 """ExecutePipeline, and Fabric's InvokePipeline."""
 
-import uuid
-
 from headrace.definitions import control
 from headrace.runs import messages
 from headrace.runs.messages import ChildRequest, ChildStart, Outcome, RunEnd
-from headrace.runs.records import ActivityRun, Invoker, changed
+from headrace.runs.records import Invoker, activity_run_id, changed, child_run_id
 from headrace.values import JsonObject, member
 
 from .flows import Flow
@@ -25,7 +23,7 @@ def _run_child(
     step: Step, settings: control.ExecutePipeline | control.InvokePipeline
 ) -> Flow[Outcome]:
     execution = step.execution
-    run_id = _child_of(step.record)
+    run_id = child_run_id(step.record.activity_run_id)
     name = settings.pipeline.reference_name
     output: JsonObject = {"pipelineName": name, "pipelineRunId": run_id}
     step.show_progress(output)
@@ -52,10 +50,14 @@ def _run_child(
     return changed(outcome, output=output, secure=end.return_is_secure)
 
 
-def _child_of(record: ActivityRun) -> str:
-    """A kept record names the child of an earlier run; any other gives its own."""
-    own = str(uuid.uuid5(uuid.NAMESPACE_URL, record.activity_run_id))
-    return str(member(record.output, "pipelineRunId", own))
+def _earlier_children(step: Step) -> list[str]:
+    """Those of its earlier attempts, and then that of the run which is being recovered."""
+    record, path = step.record, step.activity.where.path
+    tried = [
+        child_run_id(activity_run_id(record.pipeline_run_id, record.scope, path, attempt))
+        for attempt in reversed(range(record.retry_attempt))
+    ]
+    return [*tried, *filter(None, [step.frame.earlier.children.get(path)])]
 
 
 def _request(
@@ -63,7 +65,6 @@ def _request(
 ) -> ChildRequest:
     plan = step.execution.plan
     written = member(step.activity.properties, "parameters")
-    before = step.earlier.record(step.activity) if step.earlier else None
     return ChildRequest(
         run_id=run_id,
         pipeline=settings.pipeline.reference_name,
@@ -84,6 +85,7 @@ def _request(
         ),
         definitions=plan.definitions,
         depth=plan.depth + 1,
-        recovers=_child_of(before) if before else None,
+        recovers=_earlier_children(step),
+        repeats=plan.repeats,
         detached=not settings.wait_on_completion,
     )

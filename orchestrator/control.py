@@ -11,13 +11,13 @@ from headrace.errors import HeadraceError
 from headrace.expressions import evaluate, is_dynamic, to_text
 from headrace.runs.calls import OUTPUT_LIMIT
 from headrace.runs.messages import Outcome
-from headrace.runs.records import Failure
+from headrace.runs.records import ActivityRun, Failure
 from headrace.secrets.redaction import MASK
 from headrace.values import MAX_DEPTH, Json, JsonObject, member, nests_too_deep
 
 from .flows import Flow
 from .graph import run_graph
-from .recovery import Earlier
+from .secrecy import SecretNotKept, require_secrets
 from .step import Step
 from .variables import Change
 
@@ -25,7 +25,12 @@ MAX_WAIT_SECONDS = 90 * 24 * 3600
 
 
 def set_variable(step: Step) -> Outcome:
-    settings = step.settings(control.SetVariable)
+    try:
+        settings = step.settings(control.SetVariable)
+    except SecretNotKept:
+        if member(step.activity.properties, "variableName") == control.RETURN_VALUE:
+            raise
+        return _write_mask(step)
     if settings.variable_name == control.RETURN_VALUE and settings.set_system_variable:
         return _write(step, control.RETURN_VALUE, _return_values(settings.value))
     name = step.frame.variable_name(settings.variable_name)
@@ -43,22 +48,30 @@ def set_variable(step: Step) -> Outcome:
 
 
 def append_variable(step: Step) -> Outcome:
-    settings = step.settings(control.AppendVariable)
+    try:
+        settings = step.settings(control.AppendVariable)
+    except SecretNotKept:
+        return _write_mask(step)
     name = step.frame.variable_name(settings.variable_name)
     if step.execution.pipeline.variables[name].type != "array":
         raise HeadraceError(f"The variable '{name}' isn't an array.", code="BadRequest")
     return _write(step, name, settings.value)
 
 
-def repeat_write(step: Step, output: Json) -> None:
+def repeat_write(step: Step, record: ActivityRun) -> None:
     """For a rerun: do to the variables what this activity did before."""
-    if step.activity.type in ("SetVariable", "AppendVariable"):
-        _write(step, output["name"], output["value"])
+    if step.activity.type not in ("SetVariable", "AppendVariable"):
+        return
+    if record.masked:
+        _write_mask(step)
+    else:
+        _write(step, record.output["name"], record.output["value"])
 
 
 def filter_items(step: Step) -> Outcome:
     settings = step.settings(control.Filter, later=("condition",))
     step.show_input({"ItemsCount": len(settings.items)})
+    require_secrets(settings.condition, step.frame)
     where = step.activity.properties_where / "condition"
     kept = [
         item
@@ -115,7 +128,7 @@ def truth(value: Json, step: Step) -> bool:
 
 def container_outcome(step: Step, inner: Failure | None, output: JsonObject) -> Outcome:
     if step.execution.cancelled:
-        return Outcome(status="Cancelled")
+        return Outcome(status="Cancelled", output=output or None)
     if inner is None:
         return Outcome(status="Succeeded", output=output)
     failure = Failure(
@@ -128,19 +141,17 @@ def container_outcome(step: Step, inner: Failure | None, output: JsonObject) -> 
 
 
 def _decided_before(step: Step) -> Json:
-    """A rerun takes the branch that succeeded, even if the clock would now choose another."""
-    if step.earlier and step.earlier.stands(step.activity):
-        return member(getattr(step.earlier.record(step.activity), "output", None), "expression")
-    return None
+    """A rerun takes the same branch, even if the clock would now choose another."""
+    kept = step.frame.earlier.kept.get(step.activity.where.path)
+    return kept and member(kept.output, "expression")
 
 
 def _run_body(step: Step, label: str, decision: Json) -> Flow[Outcome]:
-    earlier = step.earlier and Earlier(step.earlier.records, step.earlier.stands(step.activity))
-    step.show_progress()
-    frame = replace(step.frame, container=step.activity.name)
-    ending = yield from run_graph(step.activity.bodies.get(label, ()), frame, earlier)
     shown = {} if step.secure and isinstance(decision, str) else {"expression": decision}
-    return container_outcome(step, ending.failure, shown)
+    step.show_progress(None if step.policy.secure_output else shown)
+    frame = replace(step.frame, container=step.activity.name)
+    failure = yield from run_graph(step.activity.bodies.get(label, ()), frame)
+    return container_outcome(step, failure, shown)
 
 
 def _write(step: Step, name: str, value: Json) -> Outcome:
@@ -152,6 +163,14 @@ def _write(step: Step, name: str, value: Json) -> Outcome:
     appends = step.activity.type == "AppendVariable"
     step.frame.variables.apply(name, Change([value] if appends else value, appends, secure))
     return Outcome(status="Succeeded", output={"name": name, "value": value}, secure=secure)
+
+
+def _write_mask(step: Step) -> Outcome:
+    """In place of a secret that a rerun doesn't have. Only an activity that reads it fails."""
+    where = step.activity.properties_where / "variableName"
+    name = evaluate(member(step.activity.properties, "variableName"), step.frame, where)
+    step.secure = True
+    return _write(step, step.frame.variable_name(name), MASK)
 
 
 def _check_size(step: Step, name: str, value: Json) -> None:

@@ -58,7 +58,7 @@ def dispatch(step: Step) -> Flow[Outcome]:
         path=activity.properties_where.path,
         deadline=execution.now() + _time_allowed(step, properties),
         instance_id=execution.context.instance_id,
-        work_id=step.work_id,
+        work_id=step.record.work_id,
         ambient=Ambient(system=plan.system, item=item) if name in plan.ambient else None,
         secure_output=step.policy.secure_output,
         secrets=step.secrets,

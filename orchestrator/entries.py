@@ -22,7 +22,7 @@ from .frame import Frame, Position
 from .graph import run_graph
 from .perform import perform
 from .portions import Portion, Progress
-from .recovery import read_earlier
+from .recovery import with_earlier
 from .until import Rounds
 from .variables import Variables
 
@@ -37,7 +37,7 @@ def run_pipeline(context: OrchestrationContext, payload: Payload) -> Orchestrati
 
 def run_items(context: OrchestrationContext, payload: Payload) -> Orchestration:
     portion, loop, frame = _resume(context, payload)
-    items = Items(loop, frame, portion.items_are_secure, portion.recovering)
+    items = Items(loop, frame, portion.items_are_secure)
     work = items.run(portion.items, portion.first, portion.lanes, in_place=portion.in_place)
     return (yield from frame.execution.drive(_report(work, frame)))
 
@@ -46,7 +46,7 @@ def run_rounds(context: OrchestrationContext, payload: Payload) -> Orchestration
     portion, loop, frame = _resume(context, payload)
     assert portion.deadline is not None
     rounds = Rounds(loop, frame, portion.deadline)
-    work = rounds.run(portion.first, portion.rounds, recovering=portion.recovering)
+    work = rounds.run(portion.first, portion.rounds)
     return (yield from frame.execution.drive(_report(work, frame)))
 
 
@@ -84,8 +84,8 @@ def _activities(frame: Frame) -> Flow[Failure | None]:
     execution = frame.execution
     if execution.pipeline.concurrency:
         yield from _await_turn(execution, execution.pipeline.concurrency)
-    earlier = (yield from read_earlier(frame)) if execution.plan.recovers else None
-    return (yield from run_graph(execution.pipeline.activities, frame, earlier)).failure
+    frame = yield from with_earlier(frame)
+    return (yield from run_graph(execution.pipeline.activities, frame))
 
 
 def _await_turn(execution: Execution, limit: int) -> Flow[None]:

@@ -1,6 +1,5 @@
 """ForEach. Short loops run in place; long ones go in portions to sub-orchestrations."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil
@@ -20,7 +19,7 @@ from .frame import Frame, Item
 from .graph import run_graph
 from .mentions import shares_variables
 from .portions import Portion, Progress, iterations_per_history, mentions_in, portion_of, take_in
-from .recovery import earlier_iteration
+from .recovery import item_keys, with_earlier
 from .step import Step
 
 MAX_LANES = 50
@@ -38,9 +37,10 @@ def for_each(step: Step) -> Flow[Outcome]:
         )
     step.show_progress()
     lanes = 0 if settings.is_sequential else max(1, min(settings.batch_count, MAX_LANES))
-    loop = Items(step.activity, step.frame, step.secure, recovering=step.earlier is not None)
+    loop = Items(step.activity, step.frame, step.secure)
     in_place = settings.is_sequential and shares_variables(step.activity, step.execution.pipeline)
-    progress = yield from loop.run(settings.items, 0, lanes, in_place=in_place)
+    items = list(zip((yield from item_keys(step, settings.items)), settings.items, strict=True))
+    progress = yield from loop.run(items, 0, lanes, in_place=in_place)
     return container_outcome(step, progress.failure, {})
 
 
@@ -49,15 +49,17 @@ class Items:
     loop: Activity
     frame: Frame
     secure: bool
-    recovering: bool
 
-    def run(self, items: list[Json], first: int, lanes: int, *, in_place: bool) -> Flow[Progress]:
+    def run(
+        self, items: list[tuple[str, Json]], first: int, lanes: int, *, in_place: bool
+    ) -> Flow[Progress]:
         """Every item runs, even after one fails. Variables change in item order."""
         parts: Iterator[Flow[Progress]]
         if in_place or len(items) <= iterations_per_history(self.loop):
             width = max(1, lanes)
             parts = (
-                self._iteration(item, n, isolated=lanes > 0) for n, item in enumerate(items, first)
+                self._iteration(item, n, key, isolated=lanes > 0)
+                for n, (key, item) in enumerate(items, first)
             )
         else:
             width, parts = self._portions(items, first, lanes)
@@ -83,21 +85,14 @@ class Items:
         return Progress(failure=next((p.failure for p in in_order if p.failure), None))
 
     def _portions(
-        self, items: list[Json], first: int, lanes: int
+        self, items: list[tuple[str, Json]], first: int, lanes: int
     ) -> tuple[int, Iterator[Flow[Progress]]]:
         """The portions to run, and how many of them may run at once."""
         read, width = mentions_in(self.loop), max(1, lanes)
 
         def portion(start: int, size: int, **how: object) -> Portion:
             work = {"first": first + start, "items": items[start : start + size]} | how
-            return portion_of(
-                self.loop,
-                self.frame,
-                read,
-                items_are_secure=self.secure,
-                recovering=self.recovering,
-                **work,
-            )
+            return portion_of(self.loop, self.frame, read, items_are_secure=self.secure, **work)
 
         # Each portion carries what the body reads, so where that is much, there are fewer.
         growth = min(
@@ -115,19 +110,15 @@ class Items:
         delegate = self.frame.execution.delegate
         return width, (delegate(messages.RUN_ITEMS, each, Progress) for each in portions)
 
-    def _iteration(self, item: Json, index: int, *, isolated: bool) -> Flow[Progress]:
-        digest = zlib.crc32(msgspec.json.encode(item))
+    def _iteration(self, item: Json, index: int, key: str, *, isolated: bool) -> Flow[Progress]:
         frame = replace(
             self.frame,
             variables=self.frame.variables.fork() if isolated else self.frame.variables,
             results=self.frame.results.new_child(),
-            position=self.frame.position.inside(self.loop, index, digest),
+            position=self.frame.position.inside(self.loop, index, key),
             item=Item(value=item, secure=self.secure),
             container=self.loop.name,
         )
-        body = self.loop.bodies.get("activities", ())
-        earlier = (yield from earlier_iteration(body, frame)) if self.recovering else None
-        ending = yield from run_graph(body, frame, earlier)
-        return Progress(
-            failure=ending.failure, changes=frame.variables.changes() if isolated else {}
-        )
+        frame = yield from with_earlier(frame, self.loop)
+        failure = yield from run_graph(self.loop.bodies.get("activities", ()), frame)
+        return Progress(failure=failure, changes=frame.variables.changes() if isolated else {})

@@ -5,12 +5,11 @@ from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from headrace.definitions.model import Activity
 from headrace.errors import suggest
 from headrace.expressions import ExpressionError, Scope
-from headrace.runs.messages import Message
+from headrace.runs.messages import EarlierResults, Message
 from headrace.runs.records import ActivityRun, iteration_scope
 from headrace.runs.system import timestamp
 from headrace.values import Json, JsonObject, find_name
@@ -19,8 +18,7 @@ from .execution import Execution
 from .flows import Flow
 from .variables import Variables
 
-if TYPE_CHECKING:
-    from .recovery import Earlier
+_NO_EARLIER_RESULTS = EarlierResults()
 
 
 class Result(Message, kw_only=True, frozen=True):
@@ -30,8 +28,8 @@ class Result(Message, kw_only=True, frozen=True):
     """Succeeded, Failed or Skipped: what dependencies see."""
     secure: bool = False
     secrets: frozenset[str] = frozenset()
-    fresh: bool = True
-    """False if a rerun kept the earlier result, so that what follows may be kept too."""
+    masked: bool = False
+    """A rerun kept it from the run log, which lacks its secrets."""
 
 
 class Item(Message, kw_only=True, frozen=True):
@@ -42,20 +40,20 @@ class Item(Message, kw_only=True, frozen=True):
 class Position(Message, kw_only=True, frozen=True):
     scope: str = "top"
     iteration: tuple[int, ...] = ()
-    item_digest: int = 0
+    item_keys: tuple[str, ...] = ()
 
-    def inside(self, loop: Activity, index: int, item_digest: int = 0) -> Position:
+    def inside(self, loop: Activity, index: int, key: str) -> Position:
         return Position(
             scope=iteration_scope(self.scope, loop.name, index),
             iteration=(*self.iteration, index),
-            item_digest=item_digest,
+            item_keys=(*self.item_keys, key),
         )
 
 
 @dataclass
 class Frame(Scope):
     execution: Execution
-    perform: Callable[[Activity, Frame, Earlier | None], Flow[Result]]
+    perform: Callable[[Activity, Frame], Flow[Result]]
     """Runs one activity. Held here because containers and activities call each other."""
     variables: Variables
     results: ChainMap[str, Result]
@@ -63,6 +61,7 @@ class Frame(Scope):
     position: Position
     item: Item | None = None
     container: str | None = None
+    earlier: EarlierResults = _NO_EARLIER_RESULTS
 
     def with_item(self, value: Json, secure: bool) -> Frame:
         return replace(self, item=Item(value=value, secure=secure))

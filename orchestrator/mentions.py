@@ -2,23 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from headrace.definitions.dependencies import downstream_of, reached_from, upstream_of
 from headrace.definitions.model import Activity, Pipeline
-from headrace.errors import Where
-from headrace.expressions import Mention, analyse
-from headrace.values import Json, member
-
-from .rules import downstream_of, upstream_of
-
-_NOWHERE = Where("")
-
-
-def mentions(unevaluated: Json) -> Iterator[Mention]:
-    return (found for found in analyse(unevaluated, _NOWHERE) if isinstance(found, Mention))
-
-
-def may_name(mention: Mention, name: str) -> bool:
-    """One whose name is itself an expression may name anything."""
-    return mention.name is None or mention.name.casefold() == name.casefold()
+from headrace.expressions import mentions
+from headrace.values import member
 
 
 def shares_variables(loop: Activity, pipeline: Pipeline) -> bool:
@@ -33,7 +20,7 @@ def _reads_from(readers: Iterable[Activity], writers: Iterable[Activity]) -> boo
     names = (member(activity.properties, "variableName") for activity in writers)
     written = {str(name) for name in names if name}
     return bool(written) and any(
-        may_name(mention, name)
+        mention.may_name(name)
         for mention in mentions([activity.properties for activity in readers])
         if mention.accessor == "variables"
         for name in written
@@ -45,14 +32,7 @@ def _beside(loop: Activity, activities: Sequence[Activity]) -> Iterator[Activity
     for holder in activities:
         if any(inner is loop for inner in holder.walk()):
             before, after = upstream_of(activities), downstream_of(activities)
-            ordered = _reached(holder, before) | _reached(holder, after)
+            ordered = reached_from(holder, before) | reached_from(holder, after)
             yield from (other for other in activities if other.name.casefold() not in ordered)
             for body in holder.bodies.values():
                 yield from _beside(loop, body)
-
-
-def _reached(start: Activity, edges: dict[str, list[str]]) -> set[str]:
-    names = [start.name.casefold()]
-    for name in names:
-        names += [other for other in edges[name] if other not in names]
-    return set(names)

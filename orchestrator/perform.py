@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator
 from itertools import count
 
+from headrace.definitions.dependencies import counts_as
 from headrace.definitions.model import Activity
 from headrace.errors import HeadraceError
 from headrace.runs.messages import Outcome
@@ -12,9 +13,6 @@ from . import children, control, for_each, until
 from .dispatch import dispatch
 from .flows import Flow
 from .frame import Frame, Result
-from .recovery import Earlier
-from .rules import counts_as
-from .secrecy import lacks_secret
 from .step import Step
 
 Handler = Callable[[Step], Outcome | Flow[Outcome]]
@@ -33,35 +31,32 @@ HANDLERS: dict[str, Handler] = {
 }
 
 
-def perform(activity: Activity, frame: Frame, earlier: Earlier | None) -> Flow[Result]:
-    stands = earlier is not None and earlier.stands(activity)
-    kept = earlier.record(activity) if earlier and stands else None
-    if kept and not activity.bodies and not lacks_secret(kept, frame):
+def perform(activity: Activity, frame: Frame) -> Flow[Result]:
+    kept = frame.earlier.kept.get(activity.where.path)
+    if kept and not activity.bodies:
         step = Step(activity, frame)
         outcome = _keep(step, kept)
     else:
-        step, outcome = yield from _attempts(activity, frame, earlier)
-    return step.result(outcome, counts_as(outcome.status), fresh=not stands)
+        step, outcome = yield from _attempts(activity, frame)
+    return step.result(outcome, counts_as(outcome.status))
 
 
 def _keep(step: Step, record: ActivityRun) -> Outcome:
     outcome = Outcome(status=record.status, output=record.output, error=record.error)
     if record.status == "Succeeded":
-        control.repeat_write(step, record.output)
+        control.repeat_write(step, record)
     step.show_input(record.input)
-    step.record = changed(step.record, masked=record.masked)
+    step.record = changed(step.record, masked=record.masked, work_id=record.work_id)
     step.finish(outcome, reused=True)
     return outcome
 
 
-def _attempts(
-    activity: Activity, frame: Frame, earlier: Earlier | None
-) -> Flow[tuple[Step, Outcome]]:
+def _attempts(activity: Activity, frame: Frame) -> Flow[tuple[Step, Outcome]]:
     execution = frame.execution
     mocked = activity.name.casefold() in execution.plan.mocked
     handler = dispatch if mocked else HANDLERS.get(activity.type, dispatch)
     for attempt in count():
-        step = Step(activity, frame, earlier, attempt)
+        step = Step(activity, frame, attempt)
         try:
             step.read_policy()
             answer = handler(step)

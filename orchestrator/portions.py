@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from headrace.definitions.model import Activity
-from headrace.expressions import Mention
+from headrace.expressions import Mention, mentions
 from headrace.runs.messages import Message, RunPlan
 from headrace.runs.records import Failure, changed
 from headrace.secrets.redaction import strings_in
 from headrace.values import Json, JsonObject, member
 
 from .frame import Frame, Item, Position, Result
-from .mentions import may_name, mentions
 from .variables import Change
 
 _ACTIVITIES_PER_HISTORY = 100
@@ -32,9 +31,9 @@ class Portion(Message, kw_only=True, frozen=True):
     results: dict[str, Result]
     item: Item | None
     saw_secret: bool
-    recovering: bool
     first: int
-    items: list[Json] = []
+    items: list[tuple[str, Json]] = []
+    """Each after its key."""
     items_are_secure: bool = False
     lanes: int = 0
     """How many items run at once, each with its own variables. 0 is a sequential loop."""
@@ -55,7 +54,6 @@ class Progress(Message, kw_only=True, frozen=True):
     done: bool = False
     fault: Failure | None = None
     """An Until's condition couldn't be evaluated."""
-    fresh: bool = False
 
 
 def iterations_per_history(loop: Activity) -> int:
@@ -76,7 +74,7 @@ def portion_of(loop: Activity, frame: Frame, read: Sequence[Mention], **work: Js
         return [
             tuple(step.casefold() for step in mention.path)
             for mention in read
-            if mention.accessor == accessor and (name is None or may_name(mention, name))
+            if mention.accessor == accessor and (name is None or mention.may_name(name))
         ]
 
     plan = frame.execution.plan
@@ -113,6 +111,8 @@ def take_in(progress: Progress, frame: Frame) -> None:
 
 
 def _with_output(result: Result, output: Json) -> Result:
+    if result.masked:  # Only the whole of it shows what it lacks.
+        return result
     secrets = result.secrets.intersection(strings_in(output)) if result.secrets else frozenset()
     return changed(result, record=changed(result.record, output=output), secrets=secrets)
 

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from headrace.expressions import Mention, is_dynamic
-from headrace.runs.records import ActivityRun
+from headrace.errors import HeadraceError
+from headrace.expressions import Mention, is_dynamic, mentions
+from headrace.runs.messages import how_to_repeat
+from headrace.runs.recovery.masks import is_masked_at
 from headrace.runs.system import SETTINGS
-from headrace.secrets.redaction import MASK, SECURE_OUTPUT, strings_in
+from headrace.secrets.redaction import MASK, strings_in
 from headrace.values import Json, find_name, member
 
 from .frame import Frame
-from .mentions import may_name, mentions
+
+
+class SecretNotKept(HeadraceError):
+    code = "CannotRecover"
 
 
 def secure_sources(unevaluated: Json, frame: Frame) -> list[Json]:
@@ -34,28 +39,26 @@ def masked(unevaluated: Json, evaluated: Json, frame: Frame, secrets: list[str])
     return evaluated
 
 
-def lacks_secret(record: ActivityRun, frame: Frame) -> bool:
-    """Whether the log masked a part of this output that the pipeline needs."""
-    if not record.masked:
-        return False
-    if record.output == SECURE_OUTPUT or record.activity_type in ("SetVariable", "AppendVariable"):
-        return True
-    everything = [activity.properties for activity in frame.execution.pipeline.walk()]
-    for mention in mentions(everything):
-        wants_output = find_name("output", mention.path[:1] or ["output"])
-        if (
-            mention.accessor == "activity"
-            and wants_output
-            and may_name(mention, record.activity_name)
-        ):
-            value = _at(record.output, mention.path[1:])
-            if isinstance(value, dict):  # A cookie that merely comes along isn't worth a request.
-                value = {
-                    k: item for k, item in value.items() if k != "ADFWebActivityResponseHeaders"
-                }
-            if any(MASK in text for text in strings_in(value)):
-                return True
-    return False
+def require_secrets(unevaluated: Json, frame: Frame) -> None:
+    """Fail rather than let a rerun pass on a mask from the run log as if it were the secret."""
+    for mention in mentions(unevaluated) if frame.execution.plan.recovering else ():
+        if mention.accessor == "activity":
+            for name, result in frame.results.items():
+                is_read = result.masked and mention.may_name(name)
+                if is_read and is_masked_at(result.record.output, mention.path):
+                    source = result.record.activity_name
+                    raise _not_kept(f"from '{source}'", source)
+        elif mention.accessor == "variables":
+            for name in filter(mention.may_name, sorted(frame.variables.secure)):
+                if MASK in strings_in(frame.variables.values.get(name)):
+                    raise _not_kept(f"in the variable '{name}'", "ACTIVITY")
+
+
+def _not_kept(which: str, source: str) -> SecretNotKept:
+    return SecretNotKept(
+        f"The secret {which} came in an earlier run, and the run log keeps no secrets. If the "
+        f"activity that gave it is safe to run twice, {how_to_repeat(source)}."
+    )
 
 
 def _read_by(mention: Mention, frame: Frame) -> Iterator[Json]:
@@ -72,14 +75,14 @@ def _read_by(mention: Mention, frame: Frame) -> Iterator[Json]:
                 yield plan.system[settings][name]
     elif mention.accessor == "activity" and path[:1] in ([], ["output"]):
         for name, result in frame.results.items():
-            if (result.secure or result.secrets) and may_name(mention, name):
+            if (result.secure or result.secrets) and mention.may_name(name):
                 value = _at(result.record.output, path[1:])
                 yield from (
                     [value] if result.secure else result.secrets.intersection(strings_in(value))
                 )
     elif mention.accessor == "variables":
         yield from (
-            frame.variables.values.get(n) for n in frame.variables.secure if may_name(mention, n)
+            frame.variables.values.get(n) for n in frame.variables.secure if mention.may_name(n)
         )
     elif mention.accessor == "item" and frame.item and frame.item.secure:
         yield _at(frame.item.value, path)

@@ -1,6 +1,5 @@
 """One attempt of one activity: its evaluated properties, and its record for the run log."""
 
-import uuid
 from collections.abc import Collection
 
 from headrace.definitions.control import Policy
@@ -9,7 +8,7 @@ from headrace.definitions.shapes import Shape, read
 from headrace.errors import DefinitionError, HeadraceError
 from headrace.expressions import ExpressionError, evaluate, to_text
 from headrace.runs.messages import Outcome
-from headrace.runs.records import ActivityRun, Failure, Status, changed
+from headrace.runs.records import ActivityRun, Failure, Status, activity_run_id, changed
 from headrace.secrets.redaction import (
     SECURE_INPUT,
     SECURE_OUTPUT,
@@ -20,21 +19,17 @@ from headrace.secrets.redaction import (
 from headrace.values import Json, JsonObject
 
 from .frame import Frame, Result
-from .recovery import Earlier
-from .secrecy import masked, secure_sources
+from .secrecy import masked, require_secrets, secure_sources
 
 _DEFAULT_POLICY = Policy()
 _WITHHELD = "An expression failed. The cause is withheld, as the activity reads a secure value."
 
 
 class Step:
-    def __init__(
-        self, activity: Activity, frame: Frame, earlier: Earlier | None = None, attempt: int = 0
-    ) -> None:
+    def __init__(self, activity: Activity, frame: Frame, attempt: int = 0) -> None:
         self.activity = activity
         self.frame = frame
         self.execution = frame.execution
-        self.earlier = earlier
         self.policy = _DEFAULT_POLICY
         self.secrets: list[str] = []
         self.secure = False
@@ -42,9 +37,11 @@ class Step:
         self.logs_itself = False
         """The activity's own function writes its record."""
         run_id, position = self.execution.plan.run_id, frame.position
-        identity = f"{run_id}/{position.scope}/{activity.where.path}/{attempt}"
+        place = (run_id, position.scope, activity.where.path)
+        own_id = activity_run_id(*place, attempt)
+        first_id = activity_run_id(*place, 0) if attempt else own_id
         self.record = ActivityRun(
-            activity_run_id=str(uuid.uuid5(uuid.NAMESPACE_URL, identity)),
+            activity_run_id=own_id,
             pipeline_run_id=run_id,
             activity_name=activity.name,
             activity_type=activity.type,
@@ -54,15 +51,10 @@ class Step:
             container=frame.container,
             iteration=position.iteration,
             scope=position.scope,
-            item_digest=position.item_digest,
+            item_keys=position.item_keys,
+            work_id=frame.earlier.work_ids.get(activity.where.path, first_id),
             sequence=self.execution.next_sequence(),
         )
-
-    @property
-    def work_id(self) -> str:
-        plan, position = self.execution.plan, self.frame.position
-        work = f"{plan.first_run_id}/{position.scope}/{position.item_digest}/{self.activity.name}"
-        return str(uuid.uuid5(uuid.NAMESPACE_URL, work))
 
     def read_policy(self) -> None:
         if self.activity.policy:
@@ -82,6 +74,7 @@ class Step:
         written = self.activity.properties
         due = {key: value for key, value in written.items() if key.lower() not in later}
         self.find_secrets(written)
+        require_secrets(due, self.frame)
         evaluated = evaluate(due, self.frame, self.activity.properties_where)
         self.show_input(
             masked(due, evaluated, self.frame, self.secrets) if self.secure else evaluated
@@ -132,7 +125,7 @@ class Step:
         }
         self.execution.note(self.record.ended(outcome.status, self.execution.now(), **details))
 
-    def result(self, outcome: Outcome, counts_as: str, *, fresh: bool) -> Result:
+    def result(self, outcome: Outcome, counts_as: str) -> Result:
         self.execution.saw_secret |= outcome.secure or bool(outcome.secrets)
         details = {"input": None, "output": outcome.output, "error": outcome.error}
         return Result(
@@ -140,13 +133,13 @@ class Step:
             counts_as=counts_as,
             secure=outcome.secure,
             secrets=frozenset(outcome.secrets),
-            fresh=fresh,
+            masked=self.record.masked,
         )
 
-    def passed_over(self, status: Status, counts_as: str, *, fresh: bool) -> Result:
+    def passed_over(self, status: Status, counts_as: str) -> Result:
         self.finish(outcome := Outcome(status=status))
         if counts_as == "Failed":
             outcome = self.failed(
                 "Inactive", "The activity is inactive, and marked as failed.", status
             )
-        return self.result(outcome, counts_as, fresh=fresh)
+        return self.result(outcome, counts_as)

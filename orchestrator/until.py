@@ -18,7 +18,8 @@ from .frame import Frame
 from .graph import run_graph
 from .mentions import shares_variables
 from .portions import FAN_OUT, Progress, iterations_per_history, mentions_in, portion_of, take_in
-from .recovery import earlier_iteration
+from .recovery import with_earlier
+from .secrecy import require_secrets
 from .step import Step
 
 
@@ -26,7 +27,7 @@ def until(step: Step) -> Flow[Outcome]:
     timeout = step.settings(control.Until, later=("expression",)).timeout
     step.show_progress()
     loop = Rounds(step.activity, step.frame, step.execution.now() + timeout)
-    progress = yield from loop.run(0, control.MAX_ITEMS, recovering=step.earlier is not None)
+    progress = yield from loop.run(0, control.MAX_ITEMS)
     if progress.fault:
         return Outcome(status="Failed", error=progress.fault)
     if progress.done or step.execution.cancelled:
@@ -43,41 +44,43 @@ class Rounds:
     frame: Frame
     deadline: datetime
 
-    def run(self, first: int, limit: int, *, recovering: bool) -> Flow[Progress]:
+    def run(self, first: int, limit: int) -> Flow[Progress]:
         """Up to `limit` rounds. A failed round doesn't end the loop; the last one decides."""
         execution, most = self.frame.execution, iterations_per_history(self.loop)
         in_place = limit if shares_variables(self.loop, execution.pipeline) else most
-        count, fresh = 0, not recovering
+        count = 0
         while True:
             if count < in_place:
-                last = yield from self._round(first + count, recovering=not fresh)
+                last = yield from self._round(first + count)
             else:
                 size = min(limit - count, most if count < most * FAN_OUT else most * FAN_OUT)
-                last = yield from self._portion(first + count, size, recovering=not fresh)
-            count, fresh = count + last.rounds, fresh or last.fresh
+                last = yield from self._portion(first + count, size)
+            count += last.rounds
             out_of_time = execution.now() >= self.deadline
             if last.done or last.fault or execution.cancelled or out_of_time or count >= limit:
-                return changed(last, rounds=count, fresh=fresh)
+                return changed(last, rounds=count)
 
-    def _round(self, index: int, *, recovering: bool) -> Flow[Progress]:
-        position = self.frame.position.inside(self.loop, index)
+    def _round(self, index: int) -> Flow[Progress]:
+        position = self.frame.position.inside(self.loop, index, str(index))
         frame = replace(self.frame, position=position, container=self.loop.name)
-        body = self.loop.bodies.get("activities", ())
-        earlier = (yield from earlier_iteration(body, frame)) if recovering else None
-        ending = yield from run_graph(body, frame, earlier)
-        progress = Progress(failure=ending.failure, rounds=1, fresh=ending.fresh)
+        frame = yield from with_earlier(frame, self.loop)
+        failure = yield from run_graph(self.loop.bodies.get("activities", ()), frame)
+        progress = Progress(failure=failure, rounds=1)
         if frame.execution.cancelled:
             return progress
+        if frame.earlier.is_last_round is not None:
+            return changed(progress, done=frame.earlier.is_last_round)
         condition = member(self.loop.properties, "expression")
         step = Step(self.loop, frame)
         step.find_secrets(condition)
         try:
+            require_secrets(condition, frame)
             holds = evaluate(condition, frame, self.loop.properties_where / "expression")
             return changed(progress, done=truth(holds, step))
         except HeadraceError as error:
             return changed(progress, fault=step.refused(error).error)
 
-    def _portion(self, first: int, rounds: int, *, recovering: bool) -> Flow[Progress]:
+    def _portion(self, first: int, rounds: int) -> Flow[Progress]:
         portion = portion_of(
             self.loop,
             self.frame,
@@ -85,7 +88,6 @@ class Rounds:
             first=first,
             rounds=rounds,
             deadline=self.deadline,
-            recovering=recovering,
         )
         progress = yield from self.frame.execution.delegate(messages.RUN_ROUNDS, portion, Progress)
         take_in(progress, self.frame)

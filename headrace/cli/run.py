@@ -4,7 +4,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from contextlib import nullcontext, redirect_stdout
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -50,18 +50,31 @@ def run(
 @click.command()
 @click.argument("run_id")
 @click.option("--from-failed", is_flag=True, help="Keep what succeeded, and run only the rest.")
+@click.option("--from-activity", metavar="ACTIVITY", help="Also run this and all after it again.")
+@click.option(
+    "--iteration",
+    type=click.IntRange(min=0),
+    multiple=True,
+    help="With --from-activity: only in this iteration, counted from 0. Once for each loop.",
+)
+@click.option(
+    "--allow-repeat",
+    metavar="ACTIVITY",
+    multiple=True,
+    help="Go on where a rerun is refused because this might take effect twice.",
+)
 @_parameters
 @_skip_waits
 @factory_options
 def rerun(
-    options: Options, run_id: str, from_failed: bool, parameters: dict[str, str], skip_waits: bool
+    options: Options, run_id: str, parameters: dict[str, str], skip_waits: bool, **how: Any
 ) -> None:
     """Run an earlier run again. The start of its id is enough."""
     from headrace.runs import launch
 
     def start(runtime: Runtime, new_id: str) -> str:
         earlier = runtime.log.complete_id(run_id)
-        return launch.rerun(runtime, earlier, parameters, from_failed=from_failed, run_id=new_id)
+        return launch.rerun(runtime, earlier, parameters, run_id=new_id, **how)
 
     with options.workspace() as workspace:
         ended = carry_out(options, workspace, start, skip_waits)

@@ -1,6 +1,6 @@
 """ADF's pipeline expression language: text, tokens, a tree, then closures that a Scope feeds."""
 
-from .analysis import Mention, analyse
+from .analysis import Mention, analyse, mentions
 from .evaluation import evaluate
 from .functions import FUNCTIONS
 from .scope import ExpressionError, Scope
@@ -15,5 +15,6 @@ __all__ = [
     "analyse",
     "evaluate",
     "is_dynamic",
+    "mentions",
     "to_text",
 ]

@@ -25,6 +25,14 @@ class Mention:
     path: tuple[str, ...]
     """The property names that follow, up to the first index, computed or optional step."""
 
+    def may_name(self, name: str) -> bool:
+        """One whose name is itself an expression may name anything."""
+        return self.name is None or self.name.casefold() == name.casefold()
+
+
+def mentions(unevaluated: Json) -> Iterator[Mention]:
+    return (found for found in analyse(unevaluated, Where("")) if isinstance(found, Mention))
+
 
 def analyse(value: Json, where: Where) -> Iterator[Problem | Mention]:
     """The problems and mentions in all of `value`, in the order written."""

@@ -39,6 +39,10 @@ class SupervisedAttempt(Attempt):
         self._polled = time.monotonic()
         self._has_effects = False
 
+    @property
+    def committing(self) -> bool:
+        return self._record.committing
+
     def checkpoint(self) -> None:
         if self.stopped_as:
             raise Stopped("The activity was stopped.")

@@ -2,10 +2,10 @@
 
 import threading
 import uuid
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from headrace.definitions.breakpoints import cut_after, way_to
+from headrace.definitions.breakpoints import cut_after
 from headrace.definitions.factory import Factory
 from headrace.definitions.model import Pipeline
 from headrace.definitions.parameters import bind, check_given
@@ -14,14 +14,25 @@ from headrace.secrets.redaction import MASK
 from headrace.validation import Verdict
 from headrace.values import JsonObject, find_name
 
-from . import messages, plans, queues
-from .log import UnknownRun
+from . import messages, plans, queues, reruns
 from .messages import ChildRequest, RunPlan, pack
 from .records import UNFINISHED, Invoker, Run, changed
+from .recovery import refusals
 from .runtime import Runtime
 
 MAX_DEPTH = 30
 _STARTING = [threading.Lock() for _ in range(64)]
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """What a run repeats or recovers, and how. The last three are as in `Run`."""
+
+    of: Run
+    recovers: bool
+    restart_at: str | None = None
+    restart_iteration: tuple[int, ...] = ()
+    repeats: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +42,9 @@ class _Start:
     invoker: Invoker
     definitions: str
     run_id: str
-    group_id: str | None = None
-    recovers: str | None = None
+    rerun: Rerun | None = None
     secure: list[str] = field(default_factory=list)
     depth: int = 0
-    restart_at: str | None = None
     until: str | None = None
     request: str | None = None
 
@@ -47,9 +56,7 @@ def start_run(
     *,
     invoker: Invoker | None = None,
     run_id: str | None = None,
-    rerun_of: Run | None = None,
-    from_failed: bool = False,
-    from_activity: str | None = None,
+    rerun: Rerun | None = None,
     until: str | None = None,
     request: str | None = None,
 ) -> str:
@@ -61,21 +68,17 @@ def start_run(
     declared = factory.pipeline(pipeline)
     check_given(f"The pipeline '{declared.name}'", declared.parameters, given)
     _require_values(runtime, declared, verdict, given)
-    if from_activity:
-        way_to(declared, from_activity)  # Refuses a name that isn't there.
     start = _Start(
         verdict=verdict,
         given=given,
         invoker=invoker or Invoker(id=uuid.uuid4().hex, time=runtime.engine.now()),
         definitions=runtime.pin(factory, verdict.name),
         run_id=run_id or str(uuid.uuid4()),
-        group_id=rerun_of.run_group_id if rerun_of else None,
-        recovers=rerun_of.run_id if rerun_of and (from_failed or from_activity) else None,
-        restart_at=from_activity and from_activity.casefold(),
+        rerun=rerun,
         until=until,
         request=request,
     )
-    _launch(runtime, start, rerun_of)
+    _launch(runtime, start)
     return start.run_id
 
 
@@ -86,13 +89,17 @@ def rerun(
     *,
     from_failed: bool,
     from_activity: str | None = None,
+    iteration: Sequence[int] = (),
+    allow_repeat: Sequence[str] = (),
     run_id: str | None = None,
     request: str | None = None,
 ) -> str:
     """Run again on the current definitions, with the earlier run's parameters and trigger."""
     earlier = runtime.log.run(earlier_id)
-    if earlier.status in UNFINISHED:
-        raise HeadraceError(f"The run {earlier_id} hasn't ended, so it can't be rerun yet.")
+    if iteration and not from_activity:
+        raise HeadraceError("To rerun one iteration, name the activity to start from too.")
+    if allow_repeat and not (from_failed or from_activity):
+        raise HeadraceError("Only a rerun from failure can be allowed to repeat an activity.")
     if earlier.sandboxed == runtime.links.reach.live:
         was, fix = ("in the sandbox", "without") if earlier.sandboxed else ("live", "with")
         raise HeadraceError(f"The run {earlier_id} ran {was}. Rerun it {fix} --live.")
@@ -102,9 +109,13 @@ def rerun(
         inherited(runtime, earlier, parameters or {}),
         invoker=earlier.invoked_by,
         run_id=run_id,
-        rerun_of=earlier,
-        from_failed=from_failed,
-        from_activity=from_activity,
+        rerun=Rerun(
+            of=earlier,
+            recovers=from_failed or bool(from_activity),
+            restart_at=from_activity,
+            restart_iteration=tuple(iteration),
+            repeats=[name.strip().casefold() for name in allow_repeat],
+        ),
         until=earlier.until,
         request=request,
     )
@@ -132,13 +143,18 @@ def begin_child(runtime: Runtime, request: ChildRequest) -> RunPlan | None:
     """The plan for the parent to run and wait for; None if the child was started on its own."""
     if request.depth > MAX_DEPTH:
         raise HeadraceError(f"Pipelines call each other more than {MAX_DEPTH} deep.")
+    verdict = _runnable(runtime, runtime.pinned(request.definitions)[1], request.pipeline)
+    earlier = None
+    if request.recovers and not runtime.log.has_run(request.run_id):
+        begun = next(filter(runtime.log.has_run, request.recovers), None)
+        earlier = reruns.child_to_recover(runtime, begun, verdict.name)
     start = _Start(
-        verdict=_runnable(runtime, runtime.pinned(request.definitions)[1], request.pipeline),
+        verdict=verdict,
         given=request.parameters,
         invoker=request.invoker,
         definitions=request.definitions,
         run_id=request.run_id,
-        recovers=request.recovers,
+        rerun=Rerun(of=earlier, recovers=True, repeats=request.repeats) if earlier else None,
         secure=request.secure_parameters,
         depth=request.depth,
     )
@@ -155,14 +171,12 @@ def _runnable(runtime: Runtime, factory: Factory, pipeline: str) -> Verdict:
     return verdict
 
 
-def _launch(runtime: Runtime, start: _Start, rerun_of: Run | None = None) -> None:
-    with _STARTING[hash(start.run_id) % len(_STARTING)]:
+def _launch(runtime: Runtime, start: _Start) -> None:
+    group_id = start.rerun.of.run_group_id if start.rerun else start.run_id
+    with _STARTING[hash(group_id) % len(_STARTING)]:
         # Asked before the log is read, so that a run which ends meanwhile isn't begun again.
         running = runtime.engine.is_running(start.run_id)
         if (plan := _begin(runtime, start)) and not running:
-            if rerun_of:  # So that an interrupted run won't resume beside its rerun.
-                runtime.log.mark_stopped(rerun_of.run_id)
-                runtime.log.save(changed(rerun_of, is_latest=False))
             runtime.engine.start(messages.RUN_PIPELINE, plan.run_id, pack(plan))
 
 
@@ -175,8 +189,7 @@ def _begin(runtime: Runtime, start: _Start) -> RunPlan | None:
     run = _new_run(runtime, start, pipeline, parameters, secure)
     if pipeline.concurrency:
         queues.refuse_if_full(runtime, pipeline.name, pipeline.concurrency, run.run_id)
-    if not runtime.log.create(run):
-        run = runtime.log.run(run.run_id)
+    run = _logged(runtime, run, start.rerun)
     if run.request != start.request:
         raise HeadraceError(
             f"This idempotency key started the run {run.run_id}, from a different request. "
@@ -199,18 +212,31 @@ def _begin(runtime: Runtime, start: _Start) -> RunPlan | None:
         secure_settings=plans.secure_settings(factory, system),
         mocked=sorted(runtime.config.mocked_activities()),
         ambient=sorted(start.verdict.ambient),
-        recovers=start.recovers,
-        first_run_id=_first_run_id(runtime, run),
-        restart_at=start.restart_at,
+        recovering=run.recovers is not None,
+        repeats=run.repeats,
         depth=start.depth,
     )
 
 
-def _first_run_id(runtime: Runtime, run: Run) -> str:
-    with suppress(UnknownRun):  # A child may never have started.
-        while run.recovers:
-            run = runtime.log.run(run.recovers)
-    return run.recovers or run.run_id
+def _logged(runtime: Runtime, run: Run, rerun: Rerun | None) -> Run:
+    """The run as the log has it, once it is there."""
+    if rerun is None or runtime.log.has_run(run.run_id):
+        return run if runtime.log.create(run) else runtime.log.run(run.run_id)
+    last = reruns.latest(runtime, rerun.of)
+    run = changed(run, run_group_id=rerun.of.run_group_id)
+    if rerun.recovers:
+        reruns.require_same(rerun.of, last)
+        run = changed(
+            run,
+            recovers=last.run_id,
+            restart_at=rerun.restart_at,
+            restart_iteration=rerun.restart_iteration,
+            repeats=list(rerun.repeats),
+        )
+        refusals.check(runtime, run)
+    runtime.log.create(run)
+    reruns.succeed(runtime, last, run)
+    return runtime.log.run(run.run_id)
 
 
 def _new_run(
@@ -222,7 +248,7 @@ def _new_run(
     invoker = start.invoker
     return Run(
         run_id=start.run_id,
-        run_group_id=start.group_id or start.run_id,
+        run_group_id=start.run_id,
         pipeline_name=pipeline.name,
         status="Queued" if pipeline.concurrency else "InProgress",
         run_start=now,
@@ -233,7 +259,6 @@ def _new_run(
         parameters=shown,
         given_parameters=given,
         withheld_parameters=[name for name in given if shown[name] != parameters[name]],
-        recovers=start.recovers,
         until=start.until,
         request=start.request,
     )

@@ -54,7 +54,7 @@ class RunLog:
 
     def remove(self, run: RunSummary) -> None:
         """Its listing goes last, so that a removal that was cut short is found again."""
-        for kind in ("activities", "stopped", "unfinished", "runs"):
+        for kind in ("activities", "stopped", "unfinished", "reruns", "runs"):
             self.storage.delete(f"{kind}/{run.run_id}")
         self.storage.delete(_listing_key(run))
 
@@ -63,6 +63,17 @@ class RunLog:
             raise UnknownRun(f"There is no run '{run_id}'.")
         run = msgspec.json.decode(stored.value, type=Run)
         return self._as_it_stands(run)
+
+    def has_run(self, run_id: str) -> bool:
+        return self.storage.get(f"runs/{run_id}") is not None
+
+    def note_rerun(self, earlier_id: str, run_id: str) -> str | None:
+        """Note a run's rerun unless it has one, and give the one that it has."""
+        self.storage.swap(f"reruns/{earlier_id}", _encode(run_id), None)
+        return self.rerun_of(earlier_id)
+
+    def rerun_of(self, run_id: str) -> str | None:
+        return Shelf(self.storage, "reruns/").get(run_id, str)
 
     def whole(self, runs: Iterable[RunSummary]) -> list[Run]:
         found = self.storage.get_all([f"runs/{run.run_id}" for run in runs])
@@ -140,6 +151,10 @@ class RunLog:
         if written:
             self._announce([activity_run])
         return written
+
+    def activity_run(self, record: ActivityRun) -> ActivityRun:
+        """All of a record, as it is stored."""
+        return Shelf(self.storage, "").get(_key(record), ActivityRun) or record
 
     def activity_runs(self, run: RunSummary, scope: str = "") -> list[ActivityRun]:
         """A run's activity runs, or those of one scope, in the order that they started."""

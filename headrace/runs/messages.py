@@ -21,6 +21,7 @@ ADMIT_RUN = "AdmitRun"
 BEGIN_CHILD_RUN = "BeginChildRun"
 RECORD_ACTIVITY_RUNS = "RecordActivityRuns"
 READ_EARLIER_RESULTS = "ReadEarlierResults"
+READ_EARLIER_ITEMS = "ReadEarlierItems"
 SETTLE_ATTEMPT = "SettleAttempt"
 STOP_RUN = "StopRun"
 FINISH_RUN = "FinishRun"
@@ -69,11 +70,9 @@ class RunPlan(Message, kw_only=True, frozen=True):
     """Activities that a mock answers, in lower case."""
     ambient: list[str] = []
     """Activities whose datasets or linked services read `pipeline()` or `item()`."""
-    recovers: str | None = None
-    first_run_id: str = ""
-    """The run that began the work which this one does or recovers."""
-    restart_at: str | None = None
-    """An activity, in lower case, that runs again even if the earlier run's result stands."""
+    recovering: bool = False
+    repeats: list[str] = []
+    """Activities, in lower case, that the user allowed a recovery to run twice."""
     depth: int = 0
 
 
@@ -135,6 +134,8 @@ class Outcome(Message, kw_only=True, frozen=True):
     secrets: list[str] = []
     """Text in an output that isn't secure as a whole, which the log masked."""
     delivered: list[str] = []
+    committing: bool = False
+    """It was stopped during a commit or a request."""
 
 
 def timed_out(dispatch: Dispatch) -> Outcome:
@@ -161,7 +162,9 @@ class ChildRequest(Message, kw_only=True, frozen=True):
     invoker: Invoker
     definitions: str
     depth: int
-    recovers: str | None
+    recovers: list[str]
+    """Earlier children of the same work, newest first. Some may never have begun."""
+    repeats: list[str]
     detached: bool
 
 
@@ -176,8 +179,31 @@ class Admission(Message, kw_only=True, frozen=True):
 
 
 class EarlierScope(Message, kw_only=True, frozen=True):
+    """A loop of a recovery, by its JSON path, with one iteration of it or around it."""
+
     run_id: str
-    scope: str
+    loop: str = ""
+    item_keys: tuple[str, ...] = ()
+
+
+class EarlierResults(Message, kw_only=True, frozen=True):
+    """What a recovery takes over in one iteration, by the activities' JSON paths."""
+
+    kept: dict[str, ActivityRun] = {}
+    work_ids: dict[str, str] = {}
+    children: dict[str, str] = {}
+    is_last_round: bool | None = None
+    """Of an Until, if that is settled."""
+
+
+class EarlierItem(msgspec.Struct, frozen=True, array_like=True):
+    key: str
+    effects: int
+    """How many activities have taken effect for it."""
+
+
+def how_to_repeat(activity: str) -> str:
+    return f'rerun with --allow-repeat "{activity}" (allowRepeat in the API)'
 
 
 class RunEnd(Message, kw_only=True, frozen=True):

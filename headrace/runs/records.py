@@ -1,6 +1,7 @@
 """What the run log holds, under the names of ADF's REST API."""
 
 import hashlib
+import uuid
 from datetime import datetime
 from typing import Literal
 
@@ -41,6 +42,15 @@ def loop_key(scope: str, loop: str) -> str:
 
 def iteration_scope(scope: str, loop: str, index: int) -> str:
     return f"{loop_key(scope, loop)}/{index:07}"
+
+
+def activity_run_id(run_id: str, scope: str, path: str, attempt: int) -> str:
+    """`path` is the activity's JSON path."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{run_id}/{scope}/{path}/{attempt}"))
+
+
+def child_run_id(calling_activity_run_id: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, calling_activity_run_id))
 
 
 class Failure(Record, kw_only=True, frozen=True):
@@ -96,6 +106,12 @@ class Run(RunSummary, kw_only=True, frozen=True):
     variables: JsonObject = {}
     pipeline_return_value: JsonObject = {}
     recovers: str | None = None
+    restart_at: str | None = None
+    """An activity that this recovery runs again, with all after it, whatever came of them."""
+    restart_iteration: tuple[int, ...] = ()
+    """The one iteration in which it does so."""
+    repeats: list[str] = []
+    """Activities, in lower case, that the user allowed this recovery to run twice."""
     until: str | None = None
     """The activity that a debug run goes as far as."""
     request: str | None = None
@@ -124,15 +140,20 @@ class ActivityRun(Record, kw_only=True, frozen=True):
     iteration: tuple[int, ...] = ()
     """Its index in each enclosing loop."""
     scope: str
-    """Names that iteration, and is the same in a rerun."""
+    """Names that iteration by its place."""
+    item_keys: tuple[str, ...] = ()
+    """Names it wherever it stands: for each enclosing loop, the item's digest or the round."""
     item_digest: int = 0
+    """The item's CRC-32, in records from before `item_keys`."""
+    work_id: str = ""
+    """A UUID that its retries share, as do the reruns from failure that finish its work."""
     sequence: int = 0
     """Orders activity runs that start at the same moment."""
     delivered: list[str] = []
     """Where its results went."""
     progress: dict[str, int] = {}
     committing: bool = False
-    """It has begun a commit or a request. If it was interrupted, its outcome is unknown."""
+    """It has begun a commit or a request. If it was cut off there, its outcome is unknown."""
     reused: bool = False
     """A rerun kept the earlier run's result."""
     masked: bool = False

@@ -45,7 +45,8 @@ def run_attempt(runtime: Runtime, module: ModuleType, dispatch: Dispatch) -> Out
         record = _for_the_log(runtime, dispatch, dispatch.record)
         with runtime.supervisor.supervise(dispatch, held, record) as attempt:
             outcome, state = _execute(runtime, module, attempt, held.claim.state)
-            outcome = changed(outcome, delivered=list(attempt.places))
+            is_cut_off = outcome is attempt.stopped_as and attempt.committing
+            outcome = changed(outcome, delivered=list(attempt.places), committing=is_cut_off)
             if attempt.conclude(outcome, state):
                 return log_outcome(runtime, dispatch, outcome)
     return log_outcome(runtime, dispatch, held)
@@ -63,6 +64,7 @@ def log_outcome(runtime: Runtime, dispatch: Dispatch, outcome: Outcome) -> Outco
             error=outcome.error,
             masked=secure,
             delivered=outcome.delivered,
+            committing=outcome.committing,
         )
         runtime.log.record_unless_ended(logged := _for_the_log(runtime, dispatch, record))
         if logged.masked and not secure:

@@ -1,6 +1,6 @@
 """A factory in a sandbox of its own, for a test to fill, run and inspect."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -115,11 +115,24 @@ class SandboxedFactory:
         return self._finished(launch.start_run(self.host.runtime, pipeline, parameters))
 
     def rerun(
-        self, run: FinishedRun, /, *, from_failed: bool = False, **parameters: Json
+        self,
+        run: FinishedRun,
+        /,
+        *,
+        from_failed: bool = False,
+        from_activity: str | None = None,
+        allow_repeat: Sequence[str] = (),
+        **parameters: Json,
     ) -> FinishedRun:
-        return self._finished(
-            launch.rerun(self.host.runtime, run.run_id, parameters, from_failed=from_failed)
+        run_id = launch.rerun(
+            self.host.runtime,
+            run.run_id,
+            parameters,
+            from_failed=from_failed,
+            from_activity=from_activity,
+            allow_repeat=[allow_repeat] if isinstance(allow_repeat, str) else allow_repeat,
         )
+        return self._finished(run_id)
 
     def child(self, activity_run: ActivityRun) -> FinishedRun:
         """The run that an ExecutePipeline activity started."""

@@ -1,24 +1,16 @@
 import pytest
 
-from headrace.errors import HeadraceError
+from tests.orchestration.reruns import API, called, failing, post, recovered
 from tests.support.factories import (
     activity,
     append,
     execute,
+    fail,
     for_each,
     pipeline,
     set_variable,
     web,
 )
-
-API = "https://api.example.com"
-
-
-def called(factory):
-    """The paths requested since the last look."""
-    paths = [request.url.removeprefix(f"{API}/") for request in factory.requests]
-    factory.requests.clear()
-    return paths
 
 
 def test_a_rerun_from_failure_keeps_outputs_and_variables(build):
@@ -43,8 +35,12 @@ def test_a_rerun_from_failure_keeps_outputs_and_variables(build):
 
     again = factory.rerun(failed, from_failed=True)
     assert factory.requests[0].json == f"{failed.variables['v']} 7"
-    assert (again.status, called(factory)) == ("Succeeded", ["second", "cleanup", "last"])
-    assert [r.activity_name for r in again.activity_runs if r.reused] == ["Stamp", "First"]
+    assert (again.status, called(factory)) == ("Succeeded", ["second", "last"])
+    assert [r.activity_name for r in again.activity_runs if r.reused] == [
+        "Stamp",
+        "First",
+        "Cleanup",
+    ]
 
     factory.mock_url(f"{API}/first", {"id": 8})
     whole = factory.rerun(failed)
@@ -118,39 +114,34 @@ def test_a_child_and_an_until_resume_where_they_failed(build):
     assert (factory.rerun(failed, from_failed=True).status, called(factory)) == ("Succeeded", ["3"])
 
 
-def test_secure_values_are_fetched_or_given_again(build):
-    main = pipeline(
-        web("Token", f"{API}/token", policy={"secureOutput": True}),
-        web("First", f"{API}/first", "Token"),
-        web(
-            "Use",
-            f"{API}/use",
-            "First",
-            body="@{activity('Token').output.t} @{pipeline().parameters.pin}",
-        ),
-        parameters={"pin": "SecureString"},
-    )
-    factory = build(main)
-    factory.mock_url(f"{API}/token", {"t": "abcdef"})
-    factory.mock_url(f"{API}/use", status=500, times=1)
-    failed = factory.run("Main", pin="8642")
-    called(factory)
-    with pytest.raises(HeadraceError, match="Give it again: -p pin=VALUE"):
-        factory.rerun(failed, from_failed=True)
-    factory.rerun(failed, from_failed=True, pin="8642")
-    assert factory.requests[-1].json == "abcdef 8642"
-    assert called(factory) == ["token", "use"]
+def test_what_followed_an_optional_step_is_kept(build):
+    loop = for_each("Loop", ["a", "b"], post("Load", path="@{item()}"), after="Next")
+    after = {"Optional": "Completed", "Fallback": "Succeeded Skipped"}
+    steps = [post("Optional"), post("Fallback", {"Optional": "Failed"}), post("Next", after), loop]
+    factory = build(pipeline(*steps))
+    run = failing(factory, "optional", "optional", "b")
+    assert recovered(factory, run) == ("Succeeded", ["optional", "b"])
 
 
-@pytest.mark.parametrize(("read", "again"), [("id", ["use"]), ("link", ["create", "use"])])
-def test_a_masked_output_is_fetched_again_only_if_its_secret_is_read(build, read, again):
-    use = web("Use", f"{API}/use", "Create", body=f"@activity('Create').output.{read}")
-    factory = build(pipeline(web("Create", f"{API}/create"), use))
-    created = {"id": "7", "link": "https://files.example.com/a?sig=abcdef"}
-    factory.mock_url(f"{API}/create", created, headers={"Set-Cookie": "affinity=1"})
-    factory.mock_url(f"{API}/use", status=500, times=1)
-    failed = factory.run("Main")
-    called(factory)
-    factory.rerun(failed, from_failed=True)
-    assert factory.requests[-1].body.decode() == created[read]
-    assert called(factory) == again
+@pytest.mark.parametrize("then", [post("Next", "Load"), fail("Stop", "Tell")])
+def test_a_new_failure_of_the_run_is_handled_anew(build, then):
+    handlers = [post("Undo", {"Load": "Failed"}), post("Tell", "Undo")]
+    factory = build(pipeline(post("Load"), *handlers, then))
+    run = failing(factory, "load", times=2)
+    assert recovered(factory, run) == ("Failed", ["load", "undo", "tell"])
+
+
+def test_a_check_on_a_step_that_failed_is_made_again(build):
+    note = set_variable("Note", "v", "@activity('Load').status", {"Load": "Completed"})
+    failed = "@equals(variables('v'), 'Failed')"
+    check = activity("If", "IfCondition", "Note", expression=failed, ifTrueActivities=[fail("No")])
+    factory = build(pipeline(post("Load"), note, check, variables={"v": "String"}))
+    assert recovered(factory, failing(factory, "load")) == ("Succeeded", ["load"])
+
+
+def test_an_until_s_rounds_stand_once_another_has_followed(build):
+    note = set_variable("Note", "v", "@activity('Send').status", {"Send": "Completed"})
+    sent = "@equals(variables('v'), 'Succeeded')"
+    until = activity("Until", "Until", expression=sent, activities=[post("Send"), note])
+    factory = build(pipeline(until, post("End", "Until"), variables={"v": "String"}))
+    assert recovered(factory, failing(factory, "send", "send", "end")) == ("Succeeded", ["end"])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 from operator import attrgetter
+from typing import Annotated
 
 import msgspec
 
@@ -19,6 +20,8 @@ from headrace.values import JsonObject
 
 from .endpoints import Endpoint
 from .queries import Count, Listing, Page, Query
+
+Indexes = Annotated[str, msgspec.Meta(pattern=r"^([0-9]{1,6}(,[0-9]{1,6})*)?$")]
 
 
 class CreatedRun(Record, kw_only=True, frozen=True):
@@ -59,7 +62,9 @@ def create_run(
     reference_pipeline_run_id: uuid.UUID | None = None,
     is_recovery: bool = False,
     start_activity_name: str = "",
+    start_iteration: Indexes = "",
     start_from_failure: bool = False,
+    allow_repeat: str = "",
     until: str = "",
     idempotency_key: str = "",
     client_request_id: str = "",
@@ -67,7 +72,9 @@ def create_run(
     """Start a run, with the body as its parameters. A call repeated with its key starts none."""
     name, earlier = runtime.factory.spelling("pipeline", pipeline), reference_pipeline_run_id
     run_id = request = None
-    asked = (body or {}, earlier, is_recovery, start_activity_name, start_from_failure, until)
+    asked = [body or {}, earlier, is_recovery, start_activity_name, start_from_failure, until]
+    if start_iteration or allow_repeat:  # Without them, stored keys keep their digests.
+        asked += (start_iteration, allow_repeat)
     # A client may give one request id to all of its calls, so only the same call is a repeat.
     if key := idempotency_key or (client_request_id and digest(client_request_id, asked)):
         run_id = str(uuid.UUID(digest(runtime.realm, name.casefold(), key), version=4))
@@ -86,10 +93,12 @@ def create_run(
             body,
             from_failed=start_from_failure,
             from_activity=start_activity_name or None,
+            iteration=[int(index) for index in start_iteration.split(",") if index],
+            allow_repeat=allow_repeat.split(",") if allow_repeat else [],
             run_id=run_id,
             request=request,
         )
-    elif is_recovery or start_activity_name or start_from_failure:
+    elif is_recovery or start_activity_name or start_from_failure or start_iteration:
         raise HeadraceError("A recovery needs both isRecovery=true and referencePipelineRunId.")
     else:
         run_id = launch.start_run(
