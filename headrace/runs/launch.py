@@ -46,6 +46,7 @@ class _Start:
     secure: list[str] = field(default_factory=list)
     depth: int = 0
     until: str | None = None
+    past_queue_limit: bool = False
     request: str | None = None
 
 
@@ -58,6 +59,7 @@ def start_run(
     run_id: str | None = None,
     rerun: Rerun | None = None,
     until: str | None = None,
+    past_queue_limit: bool = False,
     request: str | None = None,
 ) -> str:
     """Refuses what can be known to fail. Starting a given `run_id` again starts nothing new, and
@@ -76,6 +78,7 @@ def start_run(
         run_id=run_id or str(uuid.uuid4()),
         rerun=rerun,
         until=until,
+        past_queue_limit=past_queue_limit,
         request=request,
     )
     _launch(runtime, start)
@@ -187,7 +190,7 @@ def _begin(runtime: Runtime, start: _Start) -> RunPlan | None:
     parameters = bind(pipeline.parameters, start.given)
     secure = plans.secure_parameters(factory, pipeline, parameters, start.secure)
     run = _new_run(runtime, start, pipeline, parameters, secure)
-    if pipeline.concurrency:
+    if pipeline.concurrency and not start.past_queue_limit:
         queues.refuse_if_full(runtime, pipeline.name, pipeline.concurrency, run.run_id)
     run = _logged(runtime, run, start.rerun)
     if run.request != start.request:

@@ -120,12 +120,22 @@ def invoker_of(plan: Plan[Any], trigger_run_id: str, time: datetime, values: Jso
     )
 
 
-def start(runtime: Runtime, call: Call, invoker: Invoker, run_id: str) -> HeadraceError | None:
-    """Why the run can't start, if it can't."""
+def start(
+    runtime: Runtime, call: Call, invoker: Invoker, run_id: str, *, is_rerun: bool = False
+) -> HeadraceError | None:
+    """Why the run can't start, if it can't. A rerun joins even a full queue, which is often why
+    it is needed."""
     try:
         _learn_secrets(runtime, call, invoker)
         parameters = _parameters(runtime, call, invoker)
-        launch.start_run(runtime, call.pipeline, parameters, invoker=invoker, run_id=run_id)
+        launch.start_run(
+            runtime,
+            call.pipeline,
+            parameters,
+            invoker=invoker,
+            run_id=run_id,
+            past_queue_limit=is_rerun,
+        )
     except HeadraceError as error:
         if find_run(runtime, run_id) is None:  # Else it began under earlier definitions.
             cause = f"The pipeline '{call.pipeline}' couldn't start. {error}"

@@ -48,7 +48,7 @@ def _start_the_rest(
     invoker = firing.invoker_of(plan, run.trigger_run_id, run.trigger_run_timestamp, values)
     started, failures = list[tuple[str, str]](), list[HeadraceError]()
     for call, run_id in _not_started(runtime, plan, run):
-        if failure := firing.start(runtime, call, invoker, run_id):
+        if failure := firing.start(runtime, call, invoker, run_id, is_rerun=True):
             failures.append(failure)
         else:
             started.append((call.pipeline, run_id))

@@ -47,7 +47,8 @@ class WindowRuns:
         start, end = self._bounds(window)
         values = {"scheduledTime": end, "outputs": {"windowStartTime": start, "windowEndTime": end}}
         invoker = firing.invoker_of(self.plan, self.id(window), fired, values)
-        failure = firing.start(self.runtime, self.plan.calls[0], invoker, self.run_id(window))
+        call, run_id = self.plan.calls[0], self.run_id(window)
+        failure = firing.start(self.runtime, call, invoker, run_id, is_rerun=bool(window.rerun))
         return str(failure) if failure else None
 
     def record(

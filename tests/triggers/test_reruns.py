@@ -53,7 +53,6 @@ def test_a_firing_that_met_a_full_queue_is_rerun_once(rig, monkeypatch, trigger,
     for number in range(3):
         occur(rig, number)
     asked, before = failed(rig), rig.started()
-    rig.end()
 
     rig.deploy()
     with ThreadPoolExecutor(4) as pool:
@@ -70,16 +69,14 @@ def test_a_firing_that_met_a_full_queue_is_rerun_once(rig, monkeypatch, trigger,
     )
 
 
-def test_a_rerun_that_meets_the_full_queue_too_says_so_and_can_be_asked_for_again(rig, monkeypatch):
-    monkeypatch.setattr(queues, "MAX_QUEUED", 0)
-    rig.deploy(T=on_orders(), pipelines=ONE_AT_A_TIME)
-    send(rig, [order(1), order(2)])
-    with pytest.raises(HeadraceError, match="runs queued already") as refusal:
+def test_a_rerun_that_can_t_start_either_says_why_and_can_be_asked_for_again(rig):
+    rig.deploy(T=on_orders(), pipelines={"Other": MAIN})
+    send(rig, order(1))
+    with pytest.raises(HeadraceError, match="There is no pipeline 'Main'"):
         rerun(rig, failed(rig))
-    assert refusal.value.code == "TooManyQueuedRuns"
-    rig.end()
+    rig.deploy(T=on_orders())
     rerun(rig, failed(rig))
-    assert rig.started() == ["1", "2"]
+    assert rig.started() == ["1"]
 
 
 @pytest.mark.parametrize("reordered", [False, True])
