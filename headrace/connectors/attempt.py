@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from uuid import UUID
 
 from headrace.errors import HeadraceError
 
@@ -39,6 +41,17 @@ class Attempt:
         here on, its outcome is unknown, unless the effect is `repeatable`: one that gives the
         same result when it is done twice, as replacing or deleting a file does.
         """
+
+    def will_return(self, output: Callable[[], object]) -> None:
+        """Say what the activity returns if its next commit lands: an output, or a `Pending`."""
+
+    def before_commit(self, database: Path) -> UUID | None:
+        """`point_of_no_return` for a commit to a sandbox database, which can say if it landed.
+
+        Gives the receipt to store in the same transaction, if anyone may ask.
+        """
+        self.point_of_no_return()
+        return None
 
     def effects_recorded(self) -> None:
         """Say that the effects so far are on record, so that a later attempt won't repeat them."""

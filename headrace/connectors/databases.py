@@ -143,6 +143,12 @@ class Database(Protocol):
     def session(self, attempt: Attempt) -> AbstractContextManager[Session]:
         """A session whose statements each commit by themselves."""
 
+    def script_session(self, attempt: Attempt, sql: str) -> AbstractContextManager[Session]:
+        """A session for running `sql`, which passes the point of no return as late as it can.
+
+        It fails if the SQL leaves a transaction open.
+        """
+
     def transaction(self, attempt: Attempt) -> AbstractContextManager[Session]:
         """A session that commits on a clean exit, after `attempt.point_of_no_return()`."""
 

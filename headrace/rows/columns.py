@@ -15,6 +15,8 @@ class Traits(msgspec.Struct, frozen=True, omit_defaults=True):
     `9999-12-31T23:59:59.1234567`, the same with `+02:00`, `23:59:59.1234567`, or a GUID."""
     max_length: int | None = None
     """The most characters, or bytes of binary, that a table's column takes."""
+    range: tuple[str, str] | None = None
+    """The least and greatest value that a table's column takes, where its Arrow type holds more."""
     generated: bool = False
     """The database always fills it: an identity, computed or row version column."""
     has_default: bool = False

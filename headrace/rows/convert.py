@@ -61,6 +61,10 @@ def convert(values: pa.Array, source: pa.Field, target: pa.Field, style: Style) 
             measure, unit = pc.utf8_length, "characters"
         too_long = pc.greater(measure(values), pa.scalar(marks.max_length, pa.int64()))
         refuse(too_long, f"is longer than the column's {marks.max_length} {unit}")
+    if marks.range:
+        least, greatest = pa.array(marks.range).cast(values.type)
+        inside = pc.and_(pc.greater_equal(values, least), pc.less_equal(values, greatest))
+        refuse(pc.invert(inside), "is outside the column's range, {} to {}".format(*marks.range))
     return values
 
 

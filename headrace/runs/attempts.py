@@ -6,10 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from pathlib import Path
+from uuid import UUID, uuid7
 
 from headrace.connectors.attempt import Attempt, Stopped
 
-from .claims import HEARTBEAT_SECONDS, Claims, Held
+from .calls import Pending
+from .claims import HEARTBEAT_SECONDS, Claims, Held, PendingCommit
 from .log import RunLog
 from .messages import Dispatch, Outcome, timed_out
 from .records import ActivityRun, changed
@@ -38,6 +41,7 @@ class SupervisedAttempt(Attempt):
         self._lock = threading.RLock()
         self._polled = time.monotonic()
         self._has_effects = False
+        self._output: Callable[[], object] | None = None
 
     @property
     def committing(self) -> bool:
@@ -49,12 +53,31 @@ class SupervisedAttempt(Attempt):
 
     def point_of_no_return(self, *, repeatable: bool = False) -> None:
         with self._lock:
-            if not (self._held.claim.committed or (repeatable and self._has_effects)):
+            claim = self._held.claim
+            if claim.commit or not (claim.committed or (repeatable and self._has_effects)):
                 self.look_for_stop()
                 self.checkpoint()
-                self._mark(committing=not repeatable)
+                self._mark(committing=claim.committed or not repeatable)
                 self._has_effects = True
         self.checkpoint()
+
+    def will_return(self, output: Callable[[], object]) -> None:
+        self._output = output
+
+    def before_commit(self, database: Path) -> UUID:
+        with self._lock:
+            self.look_for_stop()
+            self.checkpoint()
+            commit = PendingCommit(str(database), uuid7(), is_first=not self._held.claim.committed)
+            if self._output and isinstance(output := self._output(), Pending):
+                going_on = Outcome(status="InProgress", resume_after=output.seconds)
+                commit = changed(commit, outcome=going_on, state=output.state)
+            elif self._output:
+                commit = changed(commit, outcome=Outcome(status="Succeeded", output=output))
+            self._mark(committing=True, commit=commit)
+            self._has_effects = True
+        self.checkpoint()
+        return commit.receipt
 
     def effects_recorded(self) -> None:
         with self._lock:
@@ -125,9 +148,9 @@ class SupervisedAttempt(Attempt):
         elif self._record_version:
             self._record_version = log.record_over(self._record, self._record_version)
 
-    def _mark(self, *, committing: bool) -> None:
+    def _mark(self, *, committing: bool, commit: PendingCommit | None = None) -> None:
         """The claim tells another delivery, and the log tells a rerun."""
-        self._renew(committed=committing)
+        self._renew(committed=committing, commit=commit)
         if committing != self._record.committing and not self.stopped_as:
             self._record = changed(self._record, committing=committing)
             self._record_version = self._supervisor.log.record_unless_ended(self._record)

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -20,12 +21,26 @@ from .storage import Storage
 HEARTBEAT_SECONDS = 10.0
 
 
+class PendingCommit(msgspec.Struct, frozen=True):
+    """A commit to a sandbox database, which keeps the receipt only if the commit lands."""
+
+    database: str
+    receipt: uuid.UUID
+    is_first: bool
+    """The attempt had no effect before it."""
+    outcome: Outcome | None = None
+    """The attempt's, if the commit lands and is its last effect."""
+    state: Json = None
+
+
 class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     owner: str
     beat: float
     step: int = 0
     committed: bool = False
     """The attempt has passed its point of no return."""
+    commit: PendingCommit | None = None
+    """Its latest effect, if that one can be looked up."""
     state: Json = None
     """What a polling attempt needs at its next step. It may hold a signed URL."""
     outcome: Outcome | None = None
@@ -62,7 +77,7 @@ class Claims:
                 if found.outcome.status != "InProgress" or found.step >= dispatch.step:
                     return found.outcome
             elif found and found.committed:
-                mine = changed(found, outcome=_unknown(dispatch))
+                mine = _resolved(found, dispatch) or mine
         return mine.outcome or Held(key, mine, written)
 
     def update(self, held: Held, **changes: object) -> bool:
@@ -104,6 +119,19 @@ class Claims:
 def _key(dispatch: Dispatch) -> str:
     share = "" if dispatch.share is None else f"-{dispatch.step}-{dispatch.share}"
     return f"{dispatch.record.pipeline_run_id}/claims/{dispatch.record.activity_run_id}{share}"
+
+
+def _resolved(lost: Claim, dispatch: Dispatch) -> Claim | None:
+    """The end of an attempt that was lost past its point of no return. None if it had no effect."""
+    if commit := lost.commit:
+        from headrace.sandbox.database.receipts import has_landed
+
+        landed = has_landed(Path(commit.database), commit.receipt)
+        if landed and commit.outcome:
+            return changed(lost, outcome=commit.outcome, state=commit.state)
+        if landed is False and commit.is_first:
+            return None
+    return changed(lost, outcome=_unknown(dispatch))
 
 
 def _unknown(dispatch: Dispatch, ending: Outcome | None = None) -> Outcome:

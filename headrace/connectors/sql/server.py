@@ -4,8 +4,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from headrace.connectors.attempt import Attempt, OutcomeUnknown
+from headrace.connectors.databases import require_committed
 from headrace.errors import HeadraceError
 
 from .session import SqlSession
@@ -37,6 +39,27 @@ class Server:
                 yield session
             finally:
                 session.abandon()
+
+    @contextmanager
+    def script_session(self, attempt: Attempt, sql: str) -> Iterator[SqlSession]:
+        with self._borrow(attempt) as wire:
+            is_one = wire.dialect.is_one_transaction(sql)
+            aside = partial(self.session, attempt) if is_one else None
+            session = SqlSession(wire, attempt, aside)
+            if is_one:
+                wire.begin()
+            else:
+                attempt.point_of_no_return()
+            try:
+                yield session
+                session.finish()
+            finally:
+                session.abandon()
+            if is_one:
+                attempt.point_of_no_return()
+                self._commit(wire)
+            else:
+                require_committed(session)
 
     @contextmanager
     def transaction(self, attempt: Attempt) -> Iterator[SqlSession]:

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
+from uuid import UUID
 
 from headrace.connectors.attempt import Attempt
 from headrace.errors import HeadraceError
@@ -39,6 +41,10 @@ class TimeLimit(Attempt):
                 f"{self._limit}. Raise that limit, or look for a lock that blocks the statement.",
                 code="SqlTimeout",
             )
+
+    def before_commit(self, database: Path) -> UUID | None:
+        self.checkpoint()
+        return self._attempt.before_commit(database)
 
     def point_of_no_return(self, *, repeatable: bool = False) -> None:
         self.checkpoint()

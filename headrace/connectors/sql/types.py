@@ -51,11 +51,13 @@ class Column:
     has_default: bool = False
     identity: bool = False
     key_position: int = 0
+    range: tuple[str, str] | None = None
 
     def field(self) -> pa.Field:
         marks = Traits(
             kind=cast(TextKind, self.type) if self.type in get_args(TextKind) else None,
             max_length=self.size if self.type in ("text", "binary") else None,
+            range=self.range,
             generated=self.generated,
             has_default=self.has_default,
         )

@@ -11,6 +11,7 @@ import msgspec
 import pyarrow as pa
 
 from headrace.connectors.databases import TableName
+from headrace.connectors.sql.tsql_ranges import RANGES
 from headrace.errors import suggest
 from headrace.rows.columns import Traits
 
@@ -69,9 +70,14 @@ class Column(_Stored, frozen=True):
     def of(self, relation: str) -> Value:
         return Value(f"{relation}.{self.stored}", self.type)
 
-    def field(self) -> pa.Field:
+    def field(self, *, ranged: bool = False) -> pa.Field:
         length = self.type.size if self.type.family in ("text", "binary") else None
-        marks = Traits(max_length=length, generated=self.generated, has_default=bool(self.default))
+        marks = Traits(
+            max_length=length,
+            range=RANGES.get(self.type.name) if ranged else None,
+            generated=self.generated,
+            has_default=bool(self.default),
+        )
         return self.type.field(self.name, self.nullable, marks)
 
 

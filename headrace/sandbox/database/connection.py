@@ -175,6 +175,15 @@ class Connection:
         finally:
             self.release()
 
+    def commit_with_receipt(self) -> None:
+        """Make the attempt's commit, in a way that `receipts.has_landed` can look up."""
+        if receipt := self.attempt.before_commit(self._file.path):
+            self._control(f"INSERT INTO receipts VALUES ('{receipt}')")
+        Connection.commit(self)
+
+    def before_waiting(self) -> None:
+        """Called before a WAITFOR."""
+
     def rollback(self) -> None:
         try:
             if self._journal is not None and self.rewind(0):
@@ -212,7 +221,7 @@ class Connection:
     def abandon(self) -> None:
         """End any open transaction, keeping nothing."""
         if self.in_transaction:
-            self._finish_stream = _nothing
+            self._drop_stream()
             self._replayable = False
             self.rollback()
 
@@ -220,7 +229,7 @@ class Connection:
         # A result that was left unfinished would keep the file locked against other processes.
         for reader in self._readers:
             reader.close()
-        self._finish_stream = _nothing
+        self._drop_stream()
         self.abandon()
 
     @contextmanager
@@ -265,6 +274,9 @@ class Connection:
         except duckdb.Error as error:
             raise HeadraceError(f"The sandbox database {self.name} failed: {error}") from error
 
+    def _drop_stream(self) -> None:
+        self._finish_stream = _nothing
+
     def _make_room(self) -> None:
         finish, self._finish_stream = self._finish_stream, _nothing
         finish()
@@ -296,7 +308,7 @@ class Connection:
             with self.attempt.interruptible(self._cursor.interrupt):
                 yield
         except (duckdb.Error, OSError, pa.ArrowException) as error:
-            self._finish_stream = _nothing
+            self._drop_stream()
             self.attempt.checkpoint()
             if self._journal is not None:
                 shown = dict(self._shown)

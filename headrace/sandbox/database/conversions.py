@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from headrace.connectors.sql.tsql_ranges import RANGES
+
 from . import moments
 from .errors import REFUSED, Refused, SqlError
 from .fragments import Value, cast, fail, from_units, in_units, let, literal, local_time, quote
@@ -10,7 +12,7 @@ from .types import NUMBERS, SqlType
 _CP1252 = bytes(range(128, 160)).decode("cp1252", "ignore")
 _BEYOND_CP1252 = quote(rf"[^\x00-\xFF{_CP1252}]")
 _GUID = r"'^\{?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})'"
-_MONEY_LIMITS = {"money": "922337203685477.5807", "smallmoney": "214748.3647"}
+_MONEY = ("money", "smallmoney")
 _DAY = 86_400_000_000
 
 
@@ -58,6 +60,27 @@ def assign(value: Value, to: SqlType, place: str, row: str | None = None) -> Val
         return f"CASE WHEN {long} THEN {error} ELSE {v} END"
 
     return convert(Value(let(build, value), SqlType(value.type.name)), to)
+
+
+def in_range(value: Value, place: str = "", row: str | None = None) -> Value:
+    """An error for what DuckDB's type holds and SQL Server's doesn't: NaN, or the year 10000."""
+    kind = value.type
+    if kind.name not in RANGES:
+        return value
+    at = quote(f", in {place}" if place else "") + (f" || ', row ' || {row}" if row else "")
+    text = f"Arithmetic overflow error: {{}} is outside the range of {kind.name}{{}}."
+
+    def build(v: str) -> str:
+        error = fail(242 if kind.family == "moment" else 8115, text, v, at)
+        return f"CASE WHEN NOT {_is_in_range(v, kind)} THEN {error} ELSE {v} END"
+
+    return Value(let(build, value), kind)
+
+
+def _is_in_range(v: str, kind: SqlType) -> str:
+    if kind.family == "float":
+        return f"isfinite({v})"
+    return "({} BETWEEN '{}' AND '{}')".format(v, *RANGES[kind.name])
 
 
 def _group(type: SqlType) -> str:
@@ -144,10 +167,8 @@ def _number_to_number(value: Value, to: SqlType, style: int | None) -> str:
     if to.family == "exact" and value.type.family == "float":
         sql = f"printf('%.40f', {sql})"  # DuckDB would scale it as a float, and so round twice.
     sql = f"TRY_CAST({sql} AS {to.stored})"
-    if limit := _MONEY_LIMITS.get(to.name):
-        return let(
-            lambda m: f"CASE WHEN {m} BETWEEN -{limit} - 0.0001 AND {limit} THEN {m} END", sql
-        )
+    if to.name in RANGES:
+        return let(lambda v: f"CASE WHEN {_is_in_range(v, to)} THEN {v} END", sql)
     return sql
 
 
@@ -177,7 +198,7 @@ def _number_to_text(value: Value, to: SqlType, style: int | None) -> str:
         if (layout := layouts.get(style or 0)) is None:
             raise Refused(f"CONVERT style {style} for float")
         text = rf"regexp_replace(printf('{layout}', {value}), 'e([+-])(\d\d)$', 'e\10\2')"
-    elif kind.name in _MONEY_LIMITS:
+    elif kind.name in _MONEY:
         text = f"CAST(CAST({value} AS DECIMAL(38,{4 if style in (2, 126) else 2})) AS VARCHAR)"
         text = with_commas(text) if style not in (None, 0, 2, 126) else text
     else:

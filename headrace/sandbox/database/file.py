@@ -22,6 +22,7 @@ from headrace.sandbox.privacy import make_private
 FORMAT_VERSION = 1
 WAIT_SECONDS = 60.0
 POLL_SECONDS = 0.02
+RECEIPT_SECONDS = 30 * 86_400
 _LINGER_SECONDS = 0.25
 _TURN_SECONDS = 1.0
 _GIVING_WAY_SECONDS = 20.0
@@ -47,6 +48,12 @@ _LAYOUT = f"""
     CREATE TABLE identities (id INTEGER, last DECIMAL(38,0));
     CREATE SEQUENCE object_ids START 1000;
     COMMIT;
+"""
+# Earlier releases neither made this table nor mind it, so it leaves the format's number as it is.
+_RECEIPTS = f"""
+    CREATE TABLE IF NOT EXISTS receipts (id UUID);
+    DELETE FROM receipts
+    WHERE epoch(uuid_extract_timestamp(id)) < epoch(now()) - {2 * RECEIPT_SECONDS};
 """
 
 
@@ -154,6 +161,7 @@ class DatabaseFile:
             engine = duckdb.connect(self.path, config=_SETTINGS)
             make_private(self.path)
             self._check_format(engine)
+            engine.execute(_RECEIPTS)
         except BaseException:
             if engine is not None:
                 engine.close()

@@ -11,6 +11,7 @@ from headrace.errors import HeadraceError
 
 from .catalog import Catalog, Column, Table
 from .constraints import same_key
+from .conversions import in_range
 from .duplicates import without_duplicates
 from .fragments import Value, cast, match_key
 from .types import DATETIME2, NVARCHAR, SqlType, type_for
@@ -63,12 +64,17 @@ def _arrivals(
         if missing := [column.name for column in keys if column not in given]:
             raise HeadraceError(f"The upsert key '{missing[0]}' isn't among the columns copied.")
         values = ", ".join(
-            f"{writer.fit(column, incoming(column.stored, field), 'n')} AS {column.stored}"
+            f"{_stored(writer, column, field)} AS {column.stored}"
             for column, field in zip(given, batch.schema, strict=True)
         )
         numbered = f"SELECT {done} + row_number() OVER () AS n, * FROM changes"
         yield _Arrival(batch, given, f"SELECT n, {values} FROM ({numbered})")
         done += batch.num_rows
+
+
+def _stored(writer: Writer, column: Column, field: pa.Field) -> Value:
+    place = f"table '{writer.table}', column '{column.name}'"
+    return writer.fit(column, in_range(incoming(column.stored, field), place, "n"), "n")
 
 
 def _insert(writer: Writer, arrival: _Arrival, skip: Skip | None) -> None:

@@ -2,14 +2,13 @@
 
 import re
 
+from headrace.connectors.sql.tsql_ranges import RANGES
+
 from .errors import Refused
 from .fragments import Value, let, local_time, offset_minutes, quote
 from .types import SqlType
 
-_RANGES = {
-    "datetime": ("1753-01-01", "9999-12-31 23:59:59.999999"),
-    "smalldatetime": ("1900-01-01", "2079-06-06 23:59:00"),
-}
+_OFFSET = r"'[+-]((0\d|1[0-3]):[0-5]\d|14:00)'"
 _PARTS = (
     r"'^(.*?)(?:(?:^|[T ]) *(\d\d?)(?::(\d\d?)(?::(\d\d?)(?:\.(\d{0,9})|:(\d{1,3}))?)? *([AP]M)?"
     r"| *([AP]M)))? *(Z|[+-]\d\d:\d\d)?$', ['d', 'h', 'm', 's', 'f', 'ms', 'half', 'half2', 'z']"
@@ -50,12 +49,18 @@ _STYLES = {
 
 def from_timestamp(timestamp: object, to: SqlType, offset: str = "'+00:00'") -> str:
     """Round a TIMESTAMP as `to` does. NULL where it is outside that type's range."""
-    first, last = _RANGES.get(to.name, ("0001-01-01", "9999-12-31 23:59:59.999999"))
+    first, last = RANGES[to.name if to.is_old_datetime else "datetime2"]
     rounded = _round(str(timestamp), to)
     sql = let(lambda t: f"CASE WHEN {t} BETWEEN '{first}' AND '{last}' THEN {t} END", rounded)
-    if to.name == "datetimeoffset":
-        return f"(strftime({sql}, '%Y-%m-%dT%H:%M:%S.%f0') || {offset})"
-    return f"CAST({sql} AS {to.stored})"
+    if to.name != "datetimeoffset":
+        return f"CAST({sql} AS {to.stored})"
+
+    def with_offset(t: str, o: str) -> str:  # The time in UTC must be in the range too.
+        utc = f"{t} - to_minutes({offset_minutes(o)})"
+        fits = f"regexp_full_match({o}, {_OFFSET}) AND {utc} BETWEEN '{first}' AND '{last}'"
+        return f"CASE WHEN {fits} THEN strftime({t}, '%Y-%m-%dT%H:%M:%S.%f0') || {o} END"
+
+    return let(with_offset, sql, offset)
 
 
 def _round(timestamp: str, to: SqlType) -> str:

@@ -40,7 +40,7 @@ class Transactions:
             raise HeadraceError("The transaction was rolled back, so nothing was written.")
 
     def commit_held(self) -> None:
-        self._connection.commit()
+        self._connection.commit_with_receipt()
 
     def begin(self, name: str | None = None) -> None:
         if not self.depth:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from headrace.sandbox.database.conversions import convert
+from headrace.sandbox.database.conversions import convert, in_range
 from headrace.sandbox.database.errors import BadSyntax, Refused, SqlError
 from headrace.sandbox.database.fragments import Value, cast, fail, let, match_key, sort_key
 from headrace.sandbox.database.types import BIGINT, FLOAT, INT, MONEY, SqlType
@@ -124,7 +124,7 @@ def _sum(call: _Call) -> Value:
     kind = call.number().type
     to = {"integer": BIGINT if kind == BIGINT else INT, "exact": MONEY}.get(kind.family, FLOAT)
     to = SqlType(kind.name, 38, kind.scale) if kind.is_decimal else to
-    return cast(call.sql("sum", call.number()), to)
+    return in_range(cast(call.sql("sum", call.number()), to))
 
 
 def _average(call: _Call) -> Value:
@@ -159,7 +159,7 @@ def _string_agg(call: _Call) -> Value:
 
 
 def _statistic(function: str) -> Callable[[_Call], Value]:
-    return lambda call: Value(call.sql(function, convert(call.number(), FLOAT)), FLOAT)
+    return lambda call: in_range(Value(call.sql(function, convert(call.number(), FLOAT)), FLOAT))
 
 
 def _ranking(call: _Call) -> Value:

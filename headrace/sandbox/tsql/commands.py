@@ -70,6 +70,7 @@ def _wait(machine: Machine, command: s.Command) -> None:
     seconds = (
         delay and (delay.hour * 60 + delay.minute) * 60 + delay.second + delay.microsecond / 1e6
     )
+    machine.connection.before_waiting()
     end = time.monotonic() + (seconds or 0)
     while (left := end - time.monotonic()) > 0:
         machine.connection.attempt.checkpoint()

@@ -1,12 +1,13 @@
 """Expressions and conditions as typed DuckDB SQL. A node that isn't in a table is refused."""
 
+import math
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
 
-from headrace.sandbox.database.conversions import convert
+from headrace.sandbox.database.conversions import convert, in_range
 from headrace.sandbox.database.errors import BadSyntax, Refused, SqlError
 from headrace.sandbox.database.fragments import Value, cast, literal, match_key, quote, sort_key
 from headrace.sandbox.database.types import FLOAT, INT, MONEY, NULL, NUMBERS, SYSNAME, SqlType
@@ -78,6 +79,8 @@ def _literal(scope: Scope, node: Node) -> Value:
     if text.startswith("$"):
         return literal(text[1:], MONEY)
     if "e" in text.lower():
+        if math.isinf(float(text)):
+            raise SqlError(168, f"The floating point value '{text[:60]}' is out of range.")
         return literal(text, FLOAT)
     whole, point, fraction = text.partition(".")
     digits = max(len(whole.lstrip("0")) + len(fraction), 1)
@@ -120,7 +123,8 @@ def _arithmetic(scope: Scope, node: Node) -> Value:
         left = _sized(link.this, result, right)
         right = _sized(link.expression, right, result)
         terms = [operators.arithmetic(left, _ARITHMETIC[type(link)], right)]
-    return operators.concatenate(terms)
+    result = operators.concatenate(terms)
+    return in_range(result) if result.type.family == "float" else result
 
 
 def _divides_by_negated(node: Node) -> bool:
@@ -142,7 +146,8 @@ def _negative(scope: Scope, node: Node) -> Value:
         raise SqlError(8117, f"Operand data type {value.type.name} is invalid for minus operator.")
     if value.type.name == "tinyint":
         value = convert(value, SqlType("smallint"))
-    return Value(f"(- {value})", value.type)
+    negated = Value(f"(- {value})", value.type)
+    return in_range(negated) if value.type.family == "exact" else negated
 
 
 def _complement(scope: Scope, node: Node) -> Value:

@@ -11,7 +11,7 @@ from headrace.connectors.stores import StoreError
 from headrace.formats.base import FormatError
 from headrace.sandbox.database.catalog import fold
 from headrace.sandbox.database.connection import Connection
-from headrace.sandbox.database.conversions import assign
+from headrace.sandbox.database.conversions import assign, in_range
 from headrace.sandbox.database.errors import Refused, SqlError
 from headrace.sandbox.database.fragments import Value, cast, literal
 from headrace.sandbox.database.lake import Place
@@ -117,8 +117,9 @@ class _Files:
                 values.append(literal(None, column.type))
                 continue
             used[f"f{index}"] = batch.column(index)
-            value = incoming(f"f{index}", batch.field(index))
-            values.append(assign(value, column.type, f"file '{path}', column '{column.name}'"))
+            place = f"file '{path}', column '{column.name}'"
+            value = in_range(incoming(f"f{index}", batch.field(index)), place)
+            values.append(assign(value, column.type, place))
         self._connection.show("file_batch", pa.table(used or {"none": pa.nulls(len(batch))}))
         try:
             listed = select_list([cast(value, value.type) for value in values])

@@ -12,7 +12,7 @@ from headrace.connectors.databases import Results, SqlParameter, TableName
 from headrace.rows.json_rows import to_values
 from headrace.sandbox.database import types
 from headrace.sandbox.database.catalog import Catalog
-from headrace.sandbox.database.conversions import convert
+from headrace.sandbox.database.conversions import convert, in_range
 from headrace.sandbox.database.errors import Located, Refused, SqlError
 from headrace.sandbox.database.fragments import literal
 from headrace.sandbox.database.transactions import Transactions
@@ -148,7 +148,7 @@ class Runner:
             whole, _, fraction = f"{value:f}".lstrip("-0").partition(".")
             scale = min(len(fraction), max(38 - len(whole), 0))
             kind = SqlType("decimal", min(max(len(whole) + scale, 1), 38), scale)
-        return Variable(kind, self._machine.scope().evaluate(convert(given, kind)))
+        return Variable(kind, self._machine.scope().evaluate(convert(in_range(given), kind)))
 
 
 @contextmanager

@@ -162,6 +162,14 @@ class Dialect:
             f"Stored procedures can't be called by name on {self.name}. Use a Script activity."
         )
 
+    def is_one_transaction(self, sql: str) -> bool:
+        """Whether a user's script means the same inside a transaction that Headrace commits.
+
+        Even one INSERT may not: MyISAM's tables can't roll back, and SQL Server's
+        memory-optimized tables refuse such a transaction.
+        """
+        return False
+
     def inside_transaction(self, sql: str) -> str | None:
         """A user's script in a form that can roll back, or None if it has no such form."""
         if self.transactional_ddl:

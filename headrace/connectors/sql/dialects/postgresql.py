@@ -79,6 +79,7 @@ _LONGEST_NAME = 63
 _LOCK = "SELECT 1 FROM pg_advisory_xact_lock(hashtext(?))"
 _MARKER = re.compile(r"(?<![\w$@<])(?:\$(\d+)|@(\w+))|\?")
 _NESTING = re.compile(r"(?i)[();]|\b(?:BEGIN\s+ATOMIC|CASE|END)\b|\Z")
+_ROWS_STATEMENT = re.compile(r"(?i)(SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|TRUNCATE)\b")
 _TRANSACTION_MARK = re.compile(r"(?i)\s*(BEGIN|START|COMMIT|END)(\s+(WORK|TRANSACTION))?\s*")
 
 
@@ -235,6 +236,14 @@ class PostgreSql(Dialect):
             [given.value for given in parameters],
             {given.name.lower(): given.name for given in outputs_of(parameters).values()},
         )
+
+    def is_one_transaction(self, sql: str) -> bool:
+        statements = [text.mask(each, self.lexer).strip() for each in self._statements(sql)]
+        ends = [_TRANSACTION_MARK.fullmatch(each) for each in statements[:1] + statements[-1:]]
+        verbs = " ".join(end[1].upper() for end in ends if end)
+        if re.fullmatch("(BEGIN|START) (COMMIT|END)", verbs):
+            return all(map(_ROWS_STATEMENT.match, statements[1:-1]))
+        return len(statements) == 1 and bool(_ROWS_STATEMENT.match(statements[0]))
 
     def inside_transaction(self, sql: str) -> str | None:
         """PostgreSQL doesn't nest transactions: a script's own COMMIT would end the copy's."""

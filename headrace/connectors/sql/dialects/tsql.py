@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from headrace.connectors.databases import SqlParameter, TableName
 
 from .. import text
+from ..tsql_ranges import RANGES
 from ..types import Column
 from .base import OUTPUT, Dialect, Fetch, Statement, Table, outputs_of, variable
 
@@ -232,6 +233,7 @@ def _column(row: Sequence[Any]) -> Column:
         has_default=bool(default),
         identity=bool(identity),
         key_position=key or 0,
+        range=None if kind == "datetime" else RANGES.get(declared),
     )
 
 

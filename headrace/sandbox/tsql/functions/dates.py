@@ -2,7 +2,7 @@
 
 from headrace.errors import HeadraceError
 from headrace.expressions.zones import find_zone
-from headrace.sandbox.database.conversions import convert
+from headrace.sandbox.database.conversions import convert, in_range
 from headrace.sandbox.database.errors import BadSyntax, Refused, SqlError
 from headrace.sandbox.database.fragments import (
     NOW,
@@ -173,7 +173,7 @@ def _date_trunc(call: Call) -> Value:
 @function("EOMONTH", 1, 2)
 def _end_of_month(call: Call) -> Value:
     months = call.value(1, INT) if call.has(1) else 0
-    return Value(f"last_day({call.value(0, DATE)} + to_months({months}))", DATE)
+    return in_range(Value(f"last_day({call.value(0, DATE)} + to_months({months}))", DATE))
 
 
 @function("DATEFROMPARTS", 3)
@@ -216,7 +216,9 @@ def _at_offset(local: str, minutes: str, scale: int) -> str:
         f"printf('%s%02d:%02d', if({minutes} < 0, '-', '+'), abs({minutes}) // 60, "
         f"abs({minutes}) % 60)"
     )
-    return from_timestamp(local, SqlType("datetimeoffset", scale=scale), offset)
+    moved = from_timestamp(local, SqlType("datetimeoffset", scale=scale), offset)
+    error = fail(9813, "The time zone offset is invalid, or takes the time out of its range.")
+    return f"coalesce({moved}, if({local} IS NULL OR {minutes} IS NULL, NULL, {error}))"
 
 
 @function("SWITCHOFFSET TODATETIMEOFFSET", 2)

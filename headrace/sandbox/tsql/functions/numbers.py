@@ -1,6 +1,6 @@
 """Mathematical functions."""
 
-from headrace.sandbox.database.conversions import convert
+from headrace.sandbox.database.conversions import convert, in_range
 from headrace.sandbox.database.errors import Refused
 from headrace.sandbox.database.fragments import Value, cast, let, literal
 from headrace.sandbox.database.types import BIGINT, FLOAT, INT, MONEY, SqlType
@@ -19,7 +19,7 @@ def _number(call: Call) -> Value:
 @function("ABS SIGN", 1)
 def _same_type(call: Call) -> Value:
     value = _number(call)
-    return cast(f"{call.name}({value})", value.type)
+    return in_range(cast(f"{call.name}({value})", value.type))
 
 
 @function("CEILING FLOOR", 1)
@@ -28,7 +28,7 @@ def _whole(call: Call) -> Value:
     if value.type.family == "integer":
         return value
     to = SqlType(value.type.name, value.type.size) if value.type.is_decimal else value.type
-    return cast(f"{call.name}({value})", to)
+    return in_range(cast(f"{call.name}({value})", to))
 
 
 @function("ROUND", 2, 3)
@@ -39,7 +39,7 @@ def _round(call: Call) -> Value:
     rounding = "trunc" if call.has(2) and call.constant_integer(2) else "round"
     if value.type.family != "float":
         exact = f"CAST({value} AS DECIMAL(38,{value.type.scale}))"
-        return cast(f"{rounding}({exact}, {digits})", value.type)
+        return in_range(cast(f"{rounding}({exact}, {digits})", value.type))
     if not 0 <= digits <= 15:
         return cast(f"{rounding}({value}, {digits})", FLOAT)
 
@@ -56,12 +56,12 @@ def _power(call: Call) -> Value:
     base = _number(call)
     to = SqlType(base.type.name, 38, base.type.scale) if base.type.is_decimal else base.type
     result = f"pow({convert(base, FLOAT)}, {call.value(1, FLOAT)})"
-    return convert(Value(result, FLOAT), to)
+    return convert(in_range(Value(result, FLOAT)), to)
 
 
 @function("SQUARE", 1)
 def _square(call: Call) -> Value:
-    return Value(f"pow({call.value(0, FLOAT)}, 2)", FLOAT)
+    return in_range(Value(f"pow({call.value(0, FLOAT)}, 2)", FLOAT))
 
 
 @function("LOG", 1, 2)
@@ -75,7 +75,7 @@ def _logarithm(call: Call) -> Value:
 @function("ATN2", 2)
 def _of_floats(call: Call) -> Value:
     arguments = ", ".join(convert(value, FLOAT).sql for value in call.values())
-    return Value(f"{call.name.replace('ATN2', 'atan2')}({arguments})", FLOAT)
+    return in_range(Value(f"{call.name.replace('ATN2', 'atan2')}({arguments})", FLOAT))
 
 
 @function("RAND", 0, 1)
