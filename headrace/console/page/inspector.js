@@ -69,7 +69,7 @@ export class Inspector {
       this.isOver &&
         h(
           ".actions",
-          button("Rerun from this activity", () => this.rerunFrom(record.activityName), { symbol: "play" }),
+          button("Rerun from this activity", () => this.rerunFrom(record), { symbol: "play" }),
         ),
     );
     fill(this.element, h("h2", h("span.one-line", record.activityName), pill(record.status)), this.body);

@@ -20,7 +20,9 @@ export async function runPage(view) {
   let [selected, asked, blamed] = [null, 0, false];
 
   const rerun = (from) => rerunFrom(state.run, outline, from);
-  const inspector = new Inspector(base, { rerunFrom: (name) => rerun({ startActivityName: name }), chooseIteration });
+  const rerunAt = ({ activityName, iteration }) =>
+    rerun({ startActivityName: activityName, startIteration: iteration.join(",") });
+  const inspector = new Inspector(base, { rerunFrom: rerunAt, chooseIteration });
   const graph =
     outline.boxes.length > 0 && new Graph(outline.boxes, view.kept, ({ name }) => choose(name), inspector.element);
   const pick = (name) => (graph ? graph.select(name) : choose(name));
