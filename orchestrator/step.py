@@ -76,9 +76,12 @@ class Step:
         self.find_secrets(written)
         require_secrets(due, self.frame)
         evaluated = evaluate(due, self.frame, self.activity.properties_where)
-        self.show_input(
-            masked(due, evaluated, self.frame, self.secrets) if self.secure else evaluated
-        )
+        shown = masked(due, evaluated, self.frame, self.secrets) if self.secure else evaluated
+        if passed := self.execution.plan.passed_secrets:
+            passed = [text for text in strings_in(evaluated) if text in passed]
+            shown = Redactor().redact(shown, passed) if passed else shown
+            self.secrets += passed
+        self.show_input(shown)
         return {**written, **evaluated}
 
     def settings[S: Shape](self, shape: type[S], later: Collection[str] = ()) -> S:

@@ -41,7 +41,7 @@ def keyed_digest(content: bytes) -> str:
 def mask(text: str, finder: Finder, also: Collection[str] = ()) -> tuple[str, dict[str, str]]:
     """The text to show, and the source text that each mask stands for. It needn't be valid JSON."""
     value, tokens, spans = _scan(text)
-    numbers = set()
+    numbers: set[Span] = set()
     for secret in finder.in_json(value).secrets:
         token = tokens[secret.path]
         if token["bare"]:

@@ -127,7 +127,7 @@ def _meant(key: str, known: tuple[str, ...], cutoff: float = 0.75) -> str | None
 
 
 @cache
-def _names(shape: type[Shape]) -> tuple[str, ...]:
+def _names(shape: Any) -> tuple[str, ...]:
     return ("type", *(known.name for known in properties(shape).values()), *shape.harmless)
 
 

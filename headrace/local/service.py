@@ -97,8 +97,7 @@ class Service:
         self._edits.poll()
         app.load("triggers.timer").tick(self.runtime, self.engine.now())
         self._watcher.poll(self.engine.now(), wait=wait_for_stores)
-        if not self.engine.running():
-            self._journal.scrub()
+        self._journal.scrub()
 
     def _resume(self, wanted: bool) -> list[str]:
         log, claims = self.runtime.log, self.runtime.claims

@@ -212,6 +212,7 @@ def _begin(runtime: Runtime, start: _Start) -> RunPlan | None:
         trigger=start.invoker.outputs or {"startTime": system["TriggerTime"]},
         secure_parameters=secure,
         secure_variables=plans.secure_variables(factory, pipeline),
+        passed_secrets=plans.passed_secrets(factory, pipeline),
         secure_settings=plans.secure_settings(factory, system),
         mocked=sorted(runtime.config.mocked_activities()),
         ambient=sorted(start.verdict.ambient),

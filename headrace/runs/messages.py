@@ -66,6 +66,8 @@ class RunPlan(Message, kw_only=True, frozen=True):
     secure_variables: list[str] = []
     secure_settings: list[str] = []
     """Global parameters. Like those two, each is a secret as a whole."""
+    passed_secrets: list[str] = []
+    """Texts that the pipeline passes to the secure parameters of other definitions."""
     mocked: list[str] = []
     """Activities that a mock answers, in lower case."""
     ambient: list[str] = []

@@ -41,6 +41,12 @@ def secure_settings(factory: Factory, system: JsonObject) -> list[str]:
     return sorted({str(secret.path[0]) for secret in found if secret.parts == [secret.text]})
 
 
+def passed_secrets(factory: Factory, pipeline: Pipeline) -> list[str]:
+    found = finder_for(factory).in_document(factory.document("pipeline", pipeline.name))
+    passed = (secret for secret in found.secrets if "parameters" in secret.path[1:])
+    return [secret.text for secret in passed if secret.parts == [secret.text]]
+
+
 def pipeline_and_system(runtime: Runtime, run: Run, verdict: Verdict) -> tuple[str, JsonObject]:
     """The pipeline's document as JSON text, and what `pipeline()` gives."""
     sealed, factory = runtime.pinned(run.definitions)

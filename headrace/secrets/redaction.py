@@ -1,10 +1,8 @@
 """Masks secrets in what is logged: values known to be secret, and values that look it."""
 
-import json
 import re
 import threading
 from collections.abc import Collection, Iterable, Iterator
-from urllib.parse import quote, quote_plus
 
 import msgspec
 
@@ -20,6 +18,13 @@ SECURE_OUTPUT = {"SecureOutput": MASK}
 _SHORTEST = 4  # Masking anything shorter would garble ordinary text and hide nothing.
 _SHORTEST_PART = 8
 _MOST_KNOWN = 500
+_LONGEST_ESCAPED = 4096
+_PLAIN = re.compile(r"[A-Za-z0-9]+")
+_OTHER_SPELLINGS = {
+    " ": r"\+",
+    "'": r"''|&#?\w{2,7};",
+    **{character: rf"\\{{1,8}}{letter}" for character, letter in ("\nn", "\rr", "\tt")},
+}
 _URL_WITH_LONG_PATH = re.compile(r"https?://[^/]+(/.{15,})")
 _WITHOUT_DEFINITIONS = Finder(Contents("", []))
 
@@ -44,7 +49,7 @@ def secrets_in_input(properties: JsonObject, *, secure: bool) -> list[str]:
     """The texts in an activity's properties that its error or its output mustn't repeat."""
     if not (secure or may_hold_secret(msgspec.json.encode(properties).decode())):
         return []
-    texts = []
+    texts: list[str] = []
     for secret in _WITHOUT_DEFINITIONS.in_json(properties, secure_input=secure).secrets:
         texts += (part for part in secret.parts if secure or len(part) >= _SHORTEST_PART)
         if secure and secret.private:
@@ -83,28 +88,31 @@ class Redactor:
         """`value` with its secrets, and the strings in `also`, masked."""
         encoded = msgspec.json.encode(value).decode()
         secrets = [secret for secret in {*self._known, *also} if len(secret) >= _SHORTEST]
-        is_escaped = any(mark in encoded for mark in ("%", "+", "\\\\"))
-        present = [
-            spelling
-            for secret in secrets
-            for spelling in _spellings(secret, escaped=is_escaped)
-            if msgspec.json.encode(spelling).decode()[1:-1] in encoded
-        ]
+        secrets += [url[1] for secret in secrets if (url := _URL_WITH_LONG_PATH.match(secret))]
         if isinstance(value, str):
-            present += _fragments(value, secrets)
+            secrets += _fragments(value, secrets)
+        present = [
+            _spellings(secret)
+            for secret in secrets
+            if all(word[0] in encoded for word in _PLAIN.finditer(secret))
+        ]
         return _masked(value, present) if present or may_hold_secret(encoded) else value
 
 
-def _spellings(secret: str, *, escaped: bool) -> set[str]:
-    """A server may quote a request without its host, or escaped as in a URL, a form or JSON."""
-    spellings = {secret}
-    if url := _URL_WITH_LONG_PATH.match(secret):
-        spellings.add(url[1])
-    if escaped and not secret.isalnum():
-        spellings |= {quote(secret, safe) for safe in ("", "/", "!$%&'()*+,/:;=?@[]")}
-        spellings |= {quote_plus(secret), repr(secret)[1:-1], secret.replace("/", "\\/")}
-        spellings |= {json.dumps(secret, ensure_ascii=only)[1:-1] for only in (True, False)}
-    return spellings
+def _spellings(secret: str) -> re.Pattern[str]:
+    """A server may quote a secret escaped, even twice, as in a URL, a form, JSON, SQL or HTML."""
+
+    def either(found: re.Match[str]) -> str:
+        character = found[0]
+        percent = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode())
+        units = character.encode("utf-16-be").hex(" ", 2).split()
+        escaped = "".join(rf"\\{{1,8}}u{unit}" for unit in units)
+        other = _OTHER_SPELLINGS.get(character, r"&#?\w{2,7};")
+        return rf"(?:(?i:{percent}|{escaped})|{other}|\\{{0,15}}{re.escape(character)})"
+
+    if len(secret) > _LONGEST_ESCAPED:
+        return re.compile(re.escape(secret))
+    return re.compile(re.sub(r"[^A-Za-z0-9]", either, secret))
 
 
 def _fragments(message: str, secrets: list[str]) -> list[str]:
@@ -116,16 +124,11 @@ def _fragments(message: str, secrets: list[str]) -> list[str]:
     return [word for word in words if not word.isalpha() and word.casefold() in keys]
 
 
-def _masked(value: Json, secrets: list[str], is_secret: bool = False) -> Json:
+def _masked(value: Json, secrets: list[re.Pattern[str]], is_secret: bool = False) -> Json:
     if isinstance(value, str):
         if is_secret and value:
             return MASK
-        known = (
-            found.span()
-            for secret in secrets
-            if secret in value
-            for found in re.finditer(re.escape(secret), value)
-        )
+        known = (found.span() for secret in secrets for found in secret.finditer(value))
         spans = [*known, *secret_spans(value)]
         return with_masks(value, spans) if spans else value
     if isinstance(value, list):
