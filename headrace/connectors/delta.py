@@ -14,7 +14,7 @@ import pyarrow as pa
 from headrace.errors import HeadraceError, suggest
 from headrace.extras import require
 from headrace.formats.validity import checked
-from headrace.values import find_name
+from headrace.rows.names import find_column
 
 from .attempt import Attempt, OutcomeUnknown
 from .delta_address import Address, address, make_container
@@ -338,11 +338,13 @@ def _with_nulls(batch: pa.RecordBatch, absent: list[pa.Field]) -> pa.RecordBatch
 
 
 def _named(names: Sequence[str], columns: pa.Schema, role: str) -> list[str]:
+    found = []
     for name in names:
-        if find_name(name, columns.names) is None:
+        if (known := find_column(name, columns.names, "the rows")) is None:
             hint = suggest(name, columns.names)
             raise DeltaFailure(f"The {role} '{name}' isn't one of the columns written.{hint}")
-    return [str(find_name(name, columns.names)) for name in names]
+        found.append(known)
+    return found
 
 
 def _quoted(name: str) -> str:

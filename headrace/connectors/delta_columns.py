@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from headrace.rows.columns import traits
 from headrace.rows.convert import is_binary, is_moment
-from headrace.values import find_name
+from headrace.rows.names import Names
 
 from .fitting import fitted_values
 
@@ -29,9 +29,9 @@ def as_read(stored: pa.Schema) -> pa.Schema:
 
 def as_stored(given: pa.Schema, existing: pa.Schema | None, *, zoned: bool) -> pa.Schema:
     """The table's own column for each of `given` that it has, and otherwise the nearest type."""
-    columns = []
+    columns, names = [], Names(existing.names if existing else ())
     for column in given:
-        if existing and (known := find_name(column.name, existing.names)):
+        if existing and (known := names.find(column.name, "the table")) is not None:
             columns.append(existing.field(known).remove_metadata())
         else:
             columns.append(pa.field(column.name, _nearest(column, zoned)))

@@ -103,6 +103,8 @@ class Planner:
             if not stage.with_name(current.name).equals(current, check_metadata=True):
                 steps.append((stage, self._style(current, stage, mapping)))
             current = stage
+        if current is _DATETIME and self._target.holds == "json":
+            steps.append((current := _TEXT, Style(iso=True)))
         if steps and is_plain_text(original) and is_number(steps[0][0].type):
             style = steps[0][1]
             if traits(original).numbers or (likely and is_number(likely[index])):
@@ -140,7 +142,7 @@ class Planner:
         sizeless = mapping.sink.type == "Decimal" and not mapping.sink.precision
         if final and not (sizeless and holds == "text" and not demanded):
             stages.append(final)
-        if holds == "text" and is_plain_text(column):  # Text has room for a seventh digit.
+        if is_plain_text(column) and not self._target.is_typed:  # It has room for a seventh digit.
             stages = [
                 _DATETIME if stage.equals(field_of("DateTime")) else stage for stage in stages
             ]

@@ -15,7 +15,7 @@ from headrace.definitions.shapes import read
 from headrace.errors import HeadraceError, suggest
 from headrace.rows.convert import is_plain_text
 from headrace.rows.json_rows import ENCODER, to_objects
-from headrace.values import find_name
+from headrace.rows.names import find_column
 
 from .base import Part, Sink, Use
 from .groups import in_groups, merged
@@ -106,7 +106,7 @@ class TableSink:
             )
         keys = []
         for key in wanted:
-            if (known := find_name(text.unbracket(key), columns)) is None:
+            if (known := find_column(text.unbracket(key), columns, "the rows")) is None:
                 raise HeadraceError(
                     f"The upsert key '{key}' isn't a copied column.{suggest(key, columns)}"
                 )

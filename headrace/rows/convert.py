@@ -14,7 +14,7 @@ from .columns import traits
 from .misfits import Style, longest, one_by_one, refuse, tidy, try_cast
 from .moments import formatted, to_duration, to_moment
 from .numbers import to_number
-from .texts import is_text, to_text
+from .texts import is_text, iso_text, to_text
 from .times import format_times, parse_times
 
 _GUID = "^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$"
@@ -136,6 +136,8 @@ def _as_text(values: pa.Array, source: pa.Field, style: Style) -> pa.Array:
     text = to_text(values, source)
     if style.format and is_moment(source):
         return formatted(text, style)
+    if style.iso:
+        return iso_text(values)
     if style.format and is_time(source):
         return format_times(text, style)
     if style.culture and is_number(values.type):

@@ -25,6 +25,8 @@ class Style:
     truncate: bool | None = None
     """ADF's allowDataTruncation. Unset, only the last digits of a second or a float may go."""
     boolean_as_number: bool = False
+    iso: bool = False
+    """A date and time is written as in JSON: `2024-01-31T09:30:00.25`."""
     day_first: bool | None = None
     """What the column's dates have shown so far, where neither culture nor format says."""
     doubts_points: bool = False
@@ -39,11 +41,12 @@ class Misfits(Exception):
         """By row, each to follow the value: "isn't a number"."""
 
 
-class Ambiguous(Exception):
+class Ambiguous(Misfits):
     """A column that can't be read without a setting. Skipping its rows would only hide that."""
 
     def __init__(self, rows: pa.Array, reason: str) -> None:
         self.row, self.reason = int(pc.indices_nonzero(rows)[0].as_py()), reason
+        super().__init__({self.row: reason})
 
 
 def refuse(rows: pa.Array, reason: str) -> None:

@@ -28,6 +28,12 @@ class Names:
         return found[0] if found else None
 
 
+def find_column(name: str, names: Iterable[str], owner: str) -> str | None:
+    """The spelling in `names` that `name` refers to."""
+    known = Names(names)
+    return None if (index := known.find(name, owner)) is None else known.names[index]
+
+
 def require_distinct(names: Iterable[str], owner: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:

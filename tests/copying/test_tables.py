@@ -6,6 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from headrace.definitions.model import Dataset
 from headrace.errors import HeadraceError
 from tests.copying.rig import csv, jsons, mapped, parquet, table
 
@@ -149,3 +150,14 @@ def test_a_table_s_bytes_are_counted_once(sql_rig):
     written = sql_rig.copy(csv("in/f.csv"), table("t"))["dataWritten"]
     read = sql_rig.copy(table("t"), csv("out/"))["dataRead"]
     assert (written // 1000, read // 1000) == (8, 8)
+
+
+def test_an_upsert_key_matches_a_name_with_spaces(sql_rig):
+    upsert = {"writeBehavior": "upsert", "upsertSettings": {"keys": ["id"]}}
+    delta = Dataset("Delta", "LakehouseTable", {"table": "t"})
+    for value in "ab":
+        sql_rig.put("in/f.csv", f"id ,v\n1,{value}\n")
+        sql_rig.copy(csv("in/f.csv"), table("t"), sink=upsert | {"tableOption": "autoCreate"})
+        sink = {"tableActionOption": "Upsert", "keyColumns": ["id"]}
+        sql_rig.copy(csv("in/f.csv"), delta, sink=sink)
+    assert sql_rig.rows(table("t")) == sql_rig.rows(delta) == [{"id ": "1", "v": "b"}]

@@ -241,7 +241,7 @@ def must_fail(format, sink, edge, typed):
     if sink == "Orc" and edge in ("early", "early ns"):
         return True
     if format in TEXTS:
-        return edge in FINE and sink != "DelimitedText"
+        return edge in FINE and sink not in TEXTS
     if sink == "Delta":
         return edge in FINE
     return edge == "far ticks" and sink in ("Parquet", "Avro", "Orc")

@@ -46,19 +46,23 @@ class Column:
 
 
 class Columns:
-    """Columns in order, and by name in any letter case."""
+    """Columns in order, and by name in any letter case, or else without the spaces around it."""
 
     def __init__(self, columns: Iterable[Column] = ()) -> None:
         self.all = tuple(columns)
         self._by_name: dict[str, list[Column]] = {}
+        self._padded: dict[str, list[Column]] = {}
         for column in self.all:
-            self._by_name.setdefault(column.name.casefold(), []).append(column)
+            self._by_name.setdefault(name := column.name.casefold(), []).append(column)
+            if name != name.strip():
+                self._padded.setdefault(name.strip(), []).append(column)
 
     def __iter__(self) -> Iterator[Column]:
         return iter(self.all)
 
     def named(self, name: str, stream: str | None = None) -> list[Column]:
-        found = self._by_name.get(name.casefold(), [])
+        key, bare = name.casefold(), name.strip().casefold()
+        found = self._by_name.get(key) or self._by_name.get(bare) or self._padded.get(bare, [])
         return [column for column in found if not stream or column.is_in(stream)]
 
     def resolve(self, name: str, stream: str | None = None) -> Column:

@@ -319,3 +319,6 @@ def test_names_keep_their_spaces_and_match_without_them(flow):
     files = {"in/1.csv": "id ,Q1 \n1,a\n", "in/2.csv": "id,Q1\n2,b\n"}
     rig = flow(wild("'in/*.csv'", ", output(id as integer)") + to_output(), files)
     assert rig.rows() == [{"id": 1, "Q1 ": "a"}, {"id": 2, "Q1 ": "b"}]
+    derived = "In derive(q = toString(byName('Q1'))) ~> Derived\n"
+    script = wild("'in/*.csv'") + derived + to_output().replace("In ", "Derived ", 1)
+    assert [row["q"] for row in flow(script, files).rows()] == ["a", "b"]
