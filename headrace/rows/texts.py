@@ -103,7 +103,8 @@ def _strings(values: list[str | None]) -> pa.Array:
 def _spaced(text: pa.Array, kind: str | None) -> pa.Array:
     if kind not in ("datetime", "datetimeoffset"):
         return text
-    return pc.replace_substring_regex(pc.replace_substring(text, "T", " "), "([+-].{5})$", r" \1")
+    text = pc.replace_substring(text, "T", " ")
+    return text if kind == "datetime" else pc.replace_substring_regex(text, "([+-].{5})$", r" \1")
 
 
 def _without_trailing_zeros(text: pa.Array) -> pa.Array:

@@ -42,7 +42,6 @@ def schema_and_batches(stream: BinaryIO, path: str) -> Iterator[pa.Schema | pa.R
         for batch in rows.batches:
             for index in julian:
                 batch = batch.set_column(index, schema.field(index), _from_julian(batch[index]))
-            batch.validate(full=True)
             yield batch
 
 
