@@ -60,10 +60,12 @@ _WORD = re.compile(r"[\w+=~-]{12,}", re.ASCII)
 _GUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 # Any match above holds one of these, and looking for them is far quicker.
 _HINTS = (
-    *("pass", "pwd", "secret", "pfx", "auth", "cookie", "cred", "token", "key", "jwt", "sig"),
-    *("embeddedcert", "secure", "bearer", "://", "code=", "assertion=", ".com/", "/bot"),
+    *("pass", "pwd", "secret", "pfx", "authorization", "authheaders", "cookie", "credential"),
+    *("credstring", "token", "key", "jwt", "sig=", "sig%", "signature", "embeddedcert"),
+    *("securestring", "secureobject", "bearer", "://", "code=", "assertion=", ".com/", "/bot"),
     *("identified", "fs.azure", "eyj", "dapi", "ghp_", "gho_", "ghs_", "github_pat", "xox"),
 )
+_TOO_PLAIN = re.compile(r"[\w .,-]{0,14}")
 
 
 def may_hold_secret(text: str) -> bool:
@@ -79,7 +81,7 @@ def is_secret_name(name: str) -> bool:
 
 def secret_spans(text: str) -> list[Span]:
     """The secrets in a URL, a form, a connection string, headers, SQL, JSON or XML."""
-    if not may_hold_secret(text):
+    if _TOO_PLAIN.fullmatch(text) or not may_hold_secret(text):
         return []
     forms = (found.span(found.lastindex or 0) for found in _FORM.finditer(text))
     return merged([*forms, *_labelled(text)])

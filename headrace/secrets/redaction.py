@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 import msgspec
 
 from headrace.definitions.documents import Contents
-from headrace.values import SECURE_TYPES, Json, JsonObject, json_or_text, member
+from headrace.values import SECURE_TYPES, Json, JsonObject, json_or_text
 
 from .patterns import Span, is_secret_name, may_hold_secret, merged, random_spans, secret_spans
 from .places import Finder, is_named_as_secret
@@ -20,11 +20,7 @@ _SHORTEST_PART = 8
 _MOST_KNOWN = 500
 _LONGEST_ESCAPED = 4096
 _PLAIN = re.compile(r"[A-Za-z0-9]+")
-_OTHER_SPELLINGS = {
-    " ": r"\+",
-    "'": r"''|&#?\w{2,7};",
-    **{character: rf"\\{{1,8}}{letter}" for character, letter in ("\nn", "\rr", "\tt")},
-}
+_OTHER_SPELLINGS = {" ": r"\+", "\n": r"\\{1,8}n", "\r": r"\\{1,8}r", "\t": r"\\{1,8}t"}
 _URL_WITH_LONG_PATH = re.compile(r"https?://[^/]+(/.{15,})")
 _WITHOUT_DEFINITIONS = Finder(Contents("", []))
 
@@ -94,7 +90,7 @@ class Redactor:
         present = [
             _spellings(secret)
             for secret in secrets
-            if all(word[0] in encoded for word in _PLAIN.finditer(secret))
+            if all(map(encoded.__contains__, _PLAIN.findall(secret)))
         ]
         return _masked(value, present) if present or may_hold_secret(encoded) else value
 
@@ -103,16 +99,18 @@ def _spellings(secret: str) -> re.Pattern[str]:
     """A server may quote a secret escaped, even twice, as in a URL, a form, JSON, SQL or HTML."""
 
     def either(found: re.Match[str]) -> str:
-        character = found[0]
+        character = found[1]
         percent = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode())
         units = character.encode("utf-16-be").hex(" ", 2).split()
         escaped = "".join(rf"\\{{1,8}}u{unit}" for unit in units)
         other = _OTHER_SPELLINGS.get(character, r"&#?\w{2,7};")
-        return rf"(?:(?i:{percent}|{escaped})|{other}|\\{{0,15}}{re.escape(character)})"
+        plain = r"\\" if character == "\\" else rf"\\{{0,15}}{re.escape(character)}"
+        most = (8 if character in "\\'" else 1) * len(found[0])
+        return f"(?:(?i:{percent}|{escaped})|{other}|{plain}){{1,{most}}}"
 
     if len(secret) > _LONGEST_ESCAPED:
         return re.compile(re.escape(secret))
-    return re.compile(re.sub(r"[^A-Za-z0-9]", either, secret))
+    return re.compile(re.sub(r"([^A-Za-z0-9])\1*", either, secret))
 
 
 def _fragments(message: str, secrets: list[str]) -> list[str]:
@@ -128,14 +126,15 @@ def _masked(value: Json, secrets: list[re.Pattern[str]], is_secret: bool = False
     if isinstance(value, str):
         if is_secret and value:
             return MASK
-        known = (found.span() for secret in secrets for found in secret.finditer(value))
-        spans = [*known, *secret_spans(value)]
+        spans = secret_spans(value)
+        for secret in secrets:
+            spans += (found.span() for found in secret.finditer(value))
         return with_masks(value, spans) if spans else value
     if isinstance(value, list):
         return [_masked(item, secrets, is_secret) for item in value]
     if not isinstance(value, dict):
         return value
-    kind = member(value, "type")
+    kind = value.get("type") or value.get("Type")
     if isinstance(kind, str) and kind.lower() in SECURE_TYPES:
         return {key: item if key.lower() == "type" else MASK for key, item in value.items()}
     hides_value = "value" in value and (is_secret or is_named_as_secret(value))

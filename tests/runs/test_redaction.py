@@ -58,6 +58,7 @@ def test_a_run_keeps_its_definitions_but_reads_today_s_secret():
         ("p+1/ é", "No /a?x=p+1/%20%C3%A9", "No /a?x=**********"),
         ("p+1/ é", "No /a?x=p%2B1%2F%20%C3%A9", "No /a?x=**********"),
         ("https://example.com/hooks/0123456789", "No POST /hooks/0123456789", "No POST **********"),
+        ("a'b \\é", "Not a''b+%5C%25C3%25A9 or a&#39;b \\\\\\u00e9.", f"Not {MASK} or {MASK}."),
         ("https://example.com/api/", "No GET /api/cars", "No GET /api/cars"),
     ],
 )
