@@ -18,7 +18,6 @@ from headrace.runs.messages import (
     Settlement,
 )
 from headrace.runs.records import UNFINISHED, ActivityRun, Failure, changed, milliseconds
-from headrace.runs.recovery.keeping import forget_recovery, recovery_of
 from headrace.runs.runner import log_outcome
 from headrace.runs.runtime import Runtime
 
@@ -40,10 +39,14 @@ def begin_child_run(runtime: Runtime, request: ChildRequest) -> ChildStart:
 
 
 def read_earlier_results(runtime: Runtime, asked: EarlierScope) -> EarlierResults:
+    from headrace.runs.recovery.keeping import recovery_of
+
     return recovery_of(runtime, asked.run_id).results(asked.loop, asked.item_keys)
 
 
 def read_earlier_items(runtime: Runtime, asked: EarlierScope) -> list[EarlierItem]:
+    from headrace.runs.recovery.keeping import recovery_of
+
     return recovery_of(runtime, asked.run_id).items(asked.loop, asked.item_keys)
 
 
@@ -80,7 +83,10 @@ def finish_run(runtime: Runtime, end: RunEnd) -> bool:
         from headrace.triggering.windows import advance_after
 
         advance_after(runtime, run)
-    forget_recovery(end.run_id)
+    if run.recovers:
+        from headrace.runs.recovery.keeping import forget_recovery
+
+        forget_recovery(run.run_id)
     runtime.claims.forget(end.run_id)
     runtime.engine.forget(end.run_id)
     return True

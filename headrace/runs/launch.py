@@ -17,7 +17,6 @@ from headrace.values import JsonObject, find_name
 from . import messages, plans, queues, reruns
 from .messages import ChildRequest, RunPlan, pack
 from .records import UNFINISHED, Invoker, Run, changed
-from .recovery import refusals
 from .runtime import Runtime
 
 MAX_DEPTH = 30
@@ -106,6 +105,7 @@ def rerun(
     if earlier.sandboxed == runtime.links.reach.live:
         was, fix = ("in the sandbox", "without") if earlier.sandboxed else ("live", "with")
         raise HeadraceError(f"The run {earlier_id} ran {was}. Rerun it {fix} --live.")
+    reruns.note_recovery_by_parent(runtime, earlier)
     return start_run(
         runtime,
         earlier.pipeline_name,
@@ -229,6 +229,8 @@ def _logged(runtime: Runtime, run: Run, rerun: Rerun | None) -> Run:
     last = reruns.latest(runtime, rerun.of)
     run = changed(run, run_group_id=rerun.of.run_group_id)
     if rerun.recovers:
+        from .recovery import refusals
+
         reruns.require_same(rerun.of, last)
         run = changed(
             run,

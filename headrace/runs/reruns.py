@@ -1,11 +1,12 @@
 """A run's reruns stand in one line, and only the last of them can be recovered."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 
 from headrace.errors import HeadraceError
 from headrace.values import find_name
 
-from .records import UNFINISHED, Run, changed
+from .records import UNFINISHED, Run, RunSummary, changed
 from .runtime import Runtime
 
 
@@ -54,8 +55,20 @@ def succeed(runtime: Runtime, earlier: Run, run: Run) -> None:
     runtime.log.save(changed(earlier, is_latest=False))
 
 
+def note_recovery_by_parent(runtime: Runtime, child: Run) -> None:
+    """Format 1 began with no sign, in a child, that its parent's rerun had recovered it."""
+    if child.invoked_by.pipeline_run_id and child.is_latest:
+        alike = (run for run in _since(runtime, child) if run.pipeline_name == child.pipeline_name)
+        for run in runtime.log.whole(alike):
+            if run.recovers == child.run_id:
+                runtime.log.note_rerun(child.run_id, run.run_id)
+
+
 def _last_in_group(runtime: Runtime, run: Run) -> Run:
     """Format 1 began with no note of a run's rerun."""
-    newer = takewhile(lambda other: other.run_start >= run.run_start, runtime.log.runs())
-    group = (other for other in newer if other.run_group_id == run.run_group_id)
+    group = (other for other in _since(runtime, run) if other.run_group_id == run.run_group_id)
     return runtime.log.run(next(group, run).run_id)
+
+
+def _since(runtime: Runtime, run: Run) -> Iterator[RunSummary]:
+    return takewhile(lambda other: other.run_start >= run.run_start, runtime.log.runs())

@@ -48,3 +48,18 @@ def test_a_cancel_ends_the_command_line_s_wait_and_a_second_changes_nothing(serv
     assert [run["status"] for run in ended] == ["Cancelled"] * 2
     api.post(f"/pipelineruns/{runs['Main']}/cancel")
     assert api.post("/queryPipelineRuns")["value"] == ended
+
+
+def test_a_resent_recovery_is_one_run_with_an_id_and_refused_without(serve, server, tmp_path):
+    api = serve(write_factory(tmp_path / "f", pipeline(web("Send", server.url))))
+    server.answer = lambda request: (500, {})
+    failed = api.finished(api.start("Main"))["runId"]
+    query = {"referencePipelineRunId": failed, "isRecovery": True, "startFromFailure": True}
+    path, headers = "/pipelines/Main/createRun", {"x-ms-client-request-id": "one"}
+    created = api.post(path, None, headers, **query)
+    api.settle()
+    assert api.post(path, None, headers, **query) == created
+    refused = api.http.post(path, params=query)
+    assert (refused.status_code, created["runId"] in refused.text) == (409, True)
+    assert api.http.post(path, params=query | {"startIteration": "x"}).status_code == 400
+    assert len(server.received) == 2

@@ -113,7 +113,7 @@ def test_too_many_items_are_refused(build):
 
 def test_items_must_be_an_array(build):
     run = build(pipeline(for_each("Loop", "@concat('a', 'b')", wait("W")))).run("Main")
-    assert "Expected an array, but found 'ab'" in run.message
+    assert "Expected an array, but found text" in run.message
 
 
 @pytest.mark.parametrize("rounds", [1, 7, 2700])

@@ -3,7 +3,7 @@
 import pytest
 
 from headrace.errors import HeadraceError
-from tests.orchestration.reruns import called, edit, failing, post, recovered
+from tests.orchestration.reruns import API, called, edit, failing, post, recovered
 from tests.support.factories import activity, execute, for_each, pipeline, set_variable
 
 LOAD = post("Load", path="@{item()}")
@@ -35,6 +35,20 @@ def test_items_are_known_by_their_values(build, before, after, sent):
     factory = build(pipeline(listed, each, **declared))
     run = failing(factory, "bad", items=before)
     assert recovered(factory, run, items=after) == ("Succeeded", sent.split())
+
+
+@pytest.mark.parametrize(
+    ("source", "allowed", "sent"),
+    [("list", [], "bad"), ("list", ["List"], "list new"), ("edited", [], "edited new")],
+)
+def test_a_list_is_read_again_if_that_is_asked_for(build, source, allowed, sent):
+    each = for_each("Loop", "@activity('List').output.value", LOAD, after="List")
+    factory = build(pipeline(post("List", method="GET"), each))
+    factory.mock_url(f"{API}/list", {"value": ["a", "bad"]})
+    run = failing(factory, "bad")
+    factory.mock_url(f"{API}/{source}", {"value": ["new", "a"]})
+    edit(factory, pipeline(post("List", path=source, method="GET"), each))
+    assert recovered(factory, run, allow_repeat=allowed) == ("Succeeded", sent.split())
 
 
 def test_a_long_list_is_matched_across_its_portions(build):

@@ -44,12 +44,18 @@ def test_a_parent_keeps_what_its_child_s_own_rerun_did(build, from_failed, first
     assert recovered(factory, run) == ("Succeeded", ["end"])
 
 
-def test_a_child_that_its_parent_recovered_is_not_recovered_again(build):
+@pytest.mark.parametrize("noted", [True, False])
+def test_a_child_that_its_parent_recovered_is_not_recovered_again(build, noted):
     factory = build(FAMILY)
-    run = failing(factory, "b")
+    run, log = failing(factory, "b"), factory.host.runtime.log
+    child = log.run(run.activity("Call").output["pipelineRunId"])
     assert recovered(factory, run) == ("Succeeded", ["b", "end"])
-    with pytest.raises(HeadraceError, match="rerun already"):
-        factory.rerun(factory.child(run.activity("Call")), from_failed=True)
+    if not noted:  # As format 1 began.
+        log.storage.delete("reruns/")
+        log.save(child)
+    for earlier in (child, run):
+        with pytest.raises(HeadraceError, match="rerun already"):
+            factory.rerun(earlier, from_failed=True)
 
 
 def test_a_retried_call_recovers_its_child(build):

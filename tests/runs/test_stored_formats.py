@@ -5,11 +5,14 @@ from contextlib import closing
 from pathlib import Path
 
 import apsw
+import pytest
 
 from headrace.runs import launch
+from tests.orchestration.reruns import edit
 
 
-def test_a_run_in_format_1_opens_whole_and_can_be_rerun(build, tmp_path):
+@pytest.mark.parametrize("items", [[1, 2], [2, 1]])
+def test_a_run_in_format_1_opens_whole_and_can_be_rerun(build, tmp_path, items):
     stored = json.loads(Path(__file__).with_name("format_1.json").read_bytes())
     (tmp_path / "sandbox").mkdir()
     with closing(apsw.Connection(str(tmp_path / "sandbox/runs.db"))) as db, db:
@@ -31,6 +34,9 @@ def test_a_run_in_format_1_opens_whole_and_can_be_rerun(build, tmp_path):
         ("Send", (1,), "Failed"),
     ]
 
+    properties = pinned["documents"][0]["properties"]
+    properties["activities"][1]["typeProperties"]["items"] = items
+    edit(factory, properties)
     again = factory.host.wait(launch.rerun(runtime, run.run_id, from_failed=True))
     assert (again.status, again.variables) == ("Succeeded", run.variables)
     assert [request.url for request in factory.requests] == ["https://api.example.com/2"]

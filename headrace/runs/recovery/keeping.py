@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from headrace.definitions.control import RETURN_VALUE
+from headrace.definitions.control import CONTROL_ACTIVITIES, RETURN_VALUE
 from headrace.definitions.dependencies import (
     deciding_failure,
     fatal_handlers,
@@ -95,7 +95,7 @@ class Recovery:
             return result.record.status != DUE
         if activity.type in EVALUATED and result.record.status != "Succeeded":
             return False
-        if not self.stands(track, items):
+        if not self.stands(track, items) or self._is_to_read_again(track, items):
             return False
         return not (self.may_repeat(track, items) and self.reader_of_secret(track, items))
 
@@ -165,6 +165,19 @@ class Recovery:
             return reader.holder.status(items) == "Succeeded"
         is_passed_over = status == "Skipped" and self._is_settled(reader, items)
         return self.stands(reader, items) or is_passed_over
+
+    def _is_to_read_again(self, track: Track, items: Items) -> bool:
+        """What was read is kept, as a watermark must be, unless the user wants a new list."""
+        result, activity = track.results[items], track.activity
+        if result.definition == track.definition and not self.is_to_repeat(track):
+            return False
+        if activity.type in CONTROL_ACTIVITIES or has_effects(activity, result.record.input):
+            return False
+        return self.is_to_repeat(track) or any(
+            mention.accessor == "activity" and mention.may_name(track.name)
+            for reader, mention in self._mentions
+            if reader.activity.type in ("ForEach", "Filter")
+        )
 
     def _must_not_change(self, track: Track, items: Items) -> bool:
         """Expressions are evaluated again, to follow edits, but a time or a guid is kept."""
