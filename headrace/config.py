@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from headrace.errors import HeadraceError
-from headrace.values import Json, JsonObject
+from headrace.values import Json, JsonObject, find_name
 
 FILE_NAME = "headrace.toml"
 Secret = str | dict[str, str]
@@ -135,7 +135,8 @@ def load_config(folder: Path, *, live: bool) -> Config:
         raise HeadraceError(f"{file}: {error}. See docs/configuration.md.") from None
     overrides = config.live if live else config.sandbox
     config.alerts += overrides.alerts
-    config.linked_services |= overrides.linked_services
+    shared, own = config.linked_services, overrides.linked_services
+    config.linked_services = {k: v for k, v in shared.items() if not find_name(k, own)} | own
     config.global_parameters |= overrides.global_parameters
     if live:
         config.secrets, config.mocks = {}, []

@@ -32,12 +32,11 @@ class _Entry:
 @factory_options
 def validate(options: Options, pipelines: tuple[str, ...]) -> None:
     """Say whether each pipeline can run, and where each linked service lands. Runs nothing."""
-    from headrace.runs.linking import landing
-    from headrace.validation import Validator
+    from headrace.runs.linking import landing, validator_for
 
     with options.workspace() as workspace:
         factory = workspace.factory
-        validator = Validator(factory, workspace.config)
+        validator = validator_for(workspace.links, factory)
         verdicts = list(map(validator.verdict, pipelines or factory.names("pipeline")))
         others = [] if pipelines else validator.unreported(verdicts)
         used = {key for name in pipelines for key in validator.reached(name)}

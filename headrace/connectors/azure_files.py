@@ -1,6 +1,7 @@
 """The Azure Files linked service. It is addressed and signed in to as Blob Storage is."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from headrace.extras import require
 
@@ -12,6 +13,7 @@ from .stores import FileStore, join
 
 class AzureFileStorage(BlobAccount):
     harmless = ("encryptedCredential", "userId")
+    service: ClassVar[str] = "file"
 
     file_share: str = ""
     snapshot: str | None = None
@@ -52,4 +54,4 @@ class AzureFileStorage(BlobAccount):
             endpoint = (
                 f"https://{account}.file.{connection.get('endpointsuffix', 'core.windows.net')}"
             )
-        return connection | {"blobendpoint": endpoint}
+        return connection | {"fileendpoint": endpoint}

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 from headrace.definitions.shapes import Shape
 from headrace.errors import HeadraceError
 
+from .addresses import SERVER_PROPERTIES, Address
+
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
 
@@ -52,10 +54,19 @@ class Connector(Shape):
 
     kind: ClassVar[Literal["store", "database", "endpoint"]] = "endpoint"
     harmless: ClassVar[tuple[str, ...]] = ("encryptedCredential",)
+    address_properties: ClassVar[tuple[str, ...]] = SERVER_PROPERTIES
+    """Where one of these is a secret, the secret's name becomes part of the address."""
 
     def sandbox_name(self) -> str | None:
         """The account or database name, if the definition shows it."""
         return None
+
+    def sandbox_address(self) -> Address | None:
+        """The same for all linked services that reach the same data. None if it isn't shown."""
+        return None
+
+    def check_address(self) -> None:
+        """Raises if the properties hold an address that can't be read."""
 
     def hosts(self) -> list[str] | None:
         """Every host that `open` could reach, or None if that can't be told (a DSN, say)."""

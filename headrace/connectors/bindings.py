@@ -1,11 +1,25 @@
 """Applies `headrace.toml`'s `[linkedServices.NAME]` tables to linked services."""
 
-from dataclasses import dataclass, replace
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from headrace.config import FILE_NAME, Config
+from headrace.config import FILE_NAME, Config, is_from_environment
 from headrace.definitions.model import LinkedService
-from headrace.errors import Where
-from headrace.values import find_name, member
+from headrace.errors import HeadraceError, Where
+from headrace.values import Json, find_name, member
+
+from .addresses import SERVER_PROPERTIES
+
+_LOOPBACK = re.compile(
+    r"\blocalhost\b|\(local(db)?\)|UseDevelopmentStorage|(?<![\w.])127\.|(?<![\w:])::1\b",
+    re.IGNORECASE,
+)
+
+
+class UnusableBinding(HeadraceError):
+    code = "UnusableBinding"
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +28,23 @@ class Bound:
     rebound: bool = False
     """The table gives a type or properties, so a loopback address in it is meant to be used."""
     sandbox_name: str | None = None
+    servers: list[Json] = field(default_factory=list, repr=False)
+    """What the table gives for the properties that name a server."""
+    sandbox_only: bool = False
+    """The table is under `[sandbox]`."""
+
+    def resembles_loopback(self, hosts: Iterable[str]) -> bool:
+        """Whether the table mentions this machine, or one of `hosts` is a slip away from it."""
+        from difflib import get_close_matches
+
+        written = (
+            os.environ.get(str(server["env"]), "") if is_from_environment(server) else str(server)
+            for server in self.servers
+        )
+        return any(map(_LOOPBACK.search, written)) or any(
+            get_close_matches(host.lower(), ("localhost", "127.0.0.1"), cutoff=0.85)
+            for host in hosts
+        )
 
 
 def bind_service(service: LinkedService, config: Config) -> Bound:
@@ -27,5 +58,10 @@ def bind_service(service: LinkedService, config: Config) -> Bound:
     starts_over = bool(given) and service_type.casefold() != service.type.casefold()
     kept = {} if starts_over else service.properties
     properties = {key: value for key, value in kept.items() if not find_name(key, given)} | given
-    rebound = replace(service, type=service_type, properties=properties, where=where)
-    return Bound(rebound, rebound=True, sandbox_name=sandbox_name)
+    return Bound(
+        replace(service, type=service_type, properties=properties, where=where),
+        rebound=True,
+        sandbox_name=sandbox_name,
+        servers=[value for key, value in given.items() if find_name(key, SERVER_PROPERTIES)],
+        sandbox_only=find_name(service.name, config.sandbox.linked_services) is not None,
+    )

@@ -1,5 +1,6 @@
 """Blob Storage and ADLS Gen2 linked services. Both are reached through the Blob API."""
 
+import re
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any, ClassVar, Literal
@@ -7,6 +8,7 @@ from urllib.parse import urlsplit
 
 from headrace.errors import HeadraceError
 
+from .addresses import Address, server_name, storage_account
 from .base import Access, StoreConnector
 from .entra import EntraService
 from .stores import FileStore
@@ -40,6 +42,22 @@ class BlobAccount(StoreConnector, EntraService):
     def sandbox_name(self) -> str | None:
         address = self._address()
         return address.account if address else None
+
+    def sandbox_address(self) -> Address | None:
+        if (address := self._address()) is None:
+            return None
+        in_azure = re.fullmatch(r"([^.]+?)(?:-secondary)?\..+\.core\.(.+?)\.?", address.host)
+        if in_azure:
+            return storage_account(in_azure[1], self.service, in_azure[2])
+        if not _is_emulator(address.host) and "accountname" in self._connection():
+            return storage_account(address.account, self.service)  # Under a custom domain.
+        parts = urlsplit(address.url)
+        server = server_name(address.host, parts.port, 443 if parts.scheme == "https" else 80)
+        return server, address.account.lower(), self.service
+
+    def check_address(self) -> None:
+        if self._address() is None:
+            raise HeadraceError("It holds no valid URL, and no AccountName.")
 
     def hosts(self) -> list[str] | None:
         address = self._address()

@@ -6,6 +6,7 @@ from pathlib import Path
 from headrace.config import FILE_NAME
 from headrace.errors import Unsupported
 
+from .addresses import Address
 from .base import Access, StoreConnector
 from .entra import EntraService
 from .rooted import without_containers
@@ -21,6 +22,10 @@ class DataLakeStore(StoreConnector, EntraService):
     def sandbox_name(self) -> str | None:
         named = re.match(r"\w+://([\w-]+)", self.data_lake_store_uri)
         return self.account_name or (named[1] if named else None)
+
+    def sandbox_address(self) -> Address | None:
+        account = self.sandbox_name()
+        return (f"{account.lower()}.azuredatalakestore.net",) if account else None
 
     def stand_in(self, folder: Path) -> FileStore:
         return without_containers(folder)

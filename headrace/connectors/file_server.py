@@ -4,6 +4,7 @@ from pathlib import Path
 
 from headrace.errors import HeadraceError, Unsupported
 
+from .addresses import Address, host_name
 from .base import Access, StoreConnector
 from .rooted import without_containers
 from .stores import FileStore, join
@@ -18,6 +19,10 @@ class FileServer(StoreConnector):
 
     def sandbox_name(self) -> str | None:
         return self._steps()[0]
+
+    def sandbox_address(self) -> Address | None:
+        """The server or the drive. Its shares are folders in one stand-in."""
+        return (host_name(server), "share") if (server := self._steps()[0]) else None
 
     def stand_in(self, folder: Path) -> FileStore:
         return without_containers(folder, *self._steps()[1:], is_share=True)

@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Literal
 
+from .addresses import SERVER_PROPERTIES, Address, server_name
 from .base import Access, StoreConnector
 from .rooted import without_containers
 from .stores import FileStore
 
 
 class FtpServer(StoreConnector):
+    address_properties = (*SERVER_PROPERTIES, "port", "userName")
+
     host: str | None = None
     port: int = 21
     enable_ssl: bool = True
@@ -20,6 +23,10 @@ class FtpServer(StoreConnector):
     def sandbox_name(self) -> str | None:
         """Each user of a host has a home of their own."""
         return self.address() and f"{self.address()}_{self.user_name or 'anonymous'}"
+
+    def sandbox_address(self) -> Address | None:
+        host, user = self.address(), self.user_name or "anonymous"
+        return (server_name(host, self.port, 21), user, "ftp") if host else None
 
     def hosts(self) -> list[str] | None:
         return [host] if (host := self.address()) else None

@@ -6,6 +6,7 @@ from typing import Literal
 from headrace.definitions.layouts.fabric import OWN_WORKSPACE
 from headrace.errors import HeadraceError
 
+from .addresses import Address
 from .base import Access, StoreConnector
 from .blob import BlobAccount
 from .entra import EntraService
@@ -29,6 +30,13 @@ class Lakehouse(StoreConnector, EntraService):
     def sandbox_name(self) -> str | None:
         """Fabric gives each use of an item another name, and only its id stays the same."""
         return self.artifact_id
+
+    def sandbox_address(self) -> Address | None:
+        """An id is unique, but a name such as `Sales.Lakehouse` only within its workspace."""
+        if not self.artifact_id:
+            return None
+        workspace = (self.workspace_id or "") if "." in self.artifact_id else "onelake"
+        return workspace.lower(), self.artifact_id.lower()
 
     def hosts(self) -> list[str] | None:
         return self._account().hosts()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,16 +17,19 @@ from headrace.definitions.resources import ResourceScope
 from headrace.definitions.shapes import is_secret_reference, read
 from headrace.errors import DefinitionError, HeadraceError, Where
 from headrace.sandbox import Sandbox
+from headrace.sandbox.stand_ins import StandInNames, StandInRequest
 from headrace.secrets.redaction import Redactor
 from headrace.values import Json, JsonObject, find_name, member
 
 from . import connector_for
+from .addresses import SERVER_PROPERTIES
 from .base import Access, Connector, DatabaseConnector, Identity, StoreConnector
-from .bindings import bind_service
+from .bindings import UnusableBinding, bind_service
 from .databases import Database
 from .identity import PlaceholderIdentity
 from .key_vault import KeyVault, MissingSecret, SecretReference
 from .reach import Reach, is_loopback
+from .service_address import address_of, is_hidden
 from .stores import FileStore
 
 
@@ -39,9 +43,16 @@ class Links:
         self.reach = reach
         self.sandbox = sandbox
         self.redactor = Redactor()
+        self.seed: Callable[[ServiceLink, Path], None] = lambda link, stand_in: None
+        """Fills a stand-in before it is used."""
         self._identity = identity
         self._open: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
+
+    @cached_property
+    def stand_ins(self) -> StandInNames:
+        assert self.sandbox is not None, "only a sandboxed process has stand-ins"
+        return StandInNames(self.sandbox)
 
     def identity(self, service: str | None, hosts: list[str] | None) -> Identity:
         return self._identity if self.reach.permits(service, hosts) else PlaceholderIdentity()
@@ -74,6 +85,7 @@ class Linker:
     factory: Factory
     scope: ResourceScope
     run_id: str = ""
+    seeds: bool = True
 
     def link(self, reference: Reference) -> ServiceLink:
         return ServiceLink(self, reference)
@@ -95,6 +107,7 @@ class Linker:
     def _from_vault(self, reference: SecretReference) -> str:
         vault = self.link(reference.store)
         if not vault.is_real:
+            vault.refuse_unusable_binding()
             return self.links.sandbox_secret(reference.secret_name)
         opened = vault.opened(KeyVault, lambda settings, access: settings.open(access))
         return opened.secret(reference.secret_name, reference.secret_version, self.run_id)
@@ -104,11 +117,12 @@ class ServiceLink:
     def __init__(self, linker: Linker, reference: Reference) -> None:
         self._linker = linker
         self._links = linker.links
-        defined = linker.factory.linked_service(reference.reference_name)
+        self._reference = reference
+        self.definition = defined = linker.factory.linked_service(reference.reference_name)
         if defined.named_by and (name := member(reference.parameters, defined.named_by)):
             defined = replace(defined, name=str(name))
-        self._bound = bind_service(defined, linker.links.config)
-        self._service = linker.scope.linked_service(self._bound.service, reference.parameters)
+        self.binding = bind_service(defined, linker.links.config)
+        self._service = linker.scope.linked_service(self.binding.service, reference.parameters)
         self.name = defined.name
         self.connector = connector_for(self._service.type)
 
@@ -117,18 +131,39 @@ class ServiceLink:
         """False where the sandbox stands in."""
         if self._links.reach.permits(self.name):
             return True
-        try:
-            hosts = self.shown(self.connector).hosts()
-        except DefinitionError:
-            hosts = None
-        if hosts is None and self._bound.rebound:
-            hosts = self._hosts_behind_secrets()
+        hosts = self._hosts
         on_loopback = bool(hosts) and all(map(is_loopback, hosts or ()))
-        return (self._bound.rebound and on_loopback) or self._links.reach.permits(None, hosts)
+        return (self.binding.rebound and on_loopback) or self._links.reach.permits(None, hosts)
+
+    def unused_binding(self) -> UnusableBinding | None:
+        """Why the sandbox stands in, although headrace.toml gives this service an address."""
+        if not self.binding.servers or self.is_real:
+            return None
+        if hosts := self._hosts:
+            cause = f"it leads to {', '.join(hosts)}, which isn't loopback."
+        elif fault := self._address_fault:
+            cause = f"it can't be read. {fault}"
+        else:
+            cause = "it doesn't show that it stays on this machine."
+        return UnusableBinding(
+            f"The address that {FILE_NAME} gives '{self.name}' isn't used, as "
+            f"{self._links.redactor.redact(cause)} Correct it, or use it with --allow {self.name}."
+        )
+
+    def refuse_unusable_binding(self) -> None:
+        """Only an address that may be meant for `--live` is passed over in silence."""
+        if unused := self.unused_binding():
+            is_mocked = self.connector.kind == "endpoint" and self.connector is not KeyVault
+            is_for_sandbox = self.binding.sandbox_only and not is_mocked
+            is_mistyped = self._address_fault and not isinstance(self._address_fault, MissingSecret)
+            if is_for_sandbox or is_mistyped or self.binding.resembles_loopback(self._hosts or ()):
+                raise unused
 
     def shown[C: Connector](self, expected: type[C]) -> C:
         """The properties that need no secret to be read."""
-        return self._read(expected, _without_secrets(self._service.properties))
+        settings = self._shown(expected)
+        self.refuse_unusable_binding()
+        return settings
 
     def resolved[C: Connector](self, expected: type[C]) -> C:
         self._require_binding()
@@ -141,18 +176,34 @@ class ServiceLink:
     def store(self) -> FileStore:
         if self.is_real:
             return self.opened(StoreConnector, lambda settings, access: settings.open(access))
-        folder = self._stand_in(StoreConnector)
+        folder = self._seeded(StoreConnector)
         key = (folder, self._service.type, msgspec.json.encode(self._service.properties))
-        return self._links.kept(key, lambda: self.shown(StoreConnector).stand_in(folder))
+        return self._links.kept(key, lambda: self._shown(StoreConnector).stand_in(folder))
 
     def database(self) -> Database:
         if self.is_real:
             return self.opened(DatabaseConnector, lambda settings, access: settings.open(access))
         from headrace.sandbox.database import SandboxDatabase
 
-        file = self._stand_in(DatabaseConnector)
-        storage = self._links.sandbox.storage if self._links.sandbox else None
+        file, storage = self._seeded(DatabaseConnector), self._links.stand_ins.storage_account
         return self._links.kept(file, lambda: SandboxDatabase(file, self.name, storage))
+
+    def stand_in(self, *, claim: bool = True) -> Path:
+        """Its folder or file in the sandbox. Unless claimed, another address may take the name."""
+        self.refuse_unusable_binding()
+        request, names = self.stand_in_request(), self._links.stand_ins
+        if self.binding.sandbox_name:
+            return self._place(self.binding.sandbox_name)
+        return names.claim(request) if claim else names.find(request)
+
+    def stand_in_request(self) -> StandInRequest:
+        settings = self._shown(self.connector)
+        usual = self._place((name := settings.sandbox_name()) or self.name)
+        address = address_of(self._linker, self._service, settings)
+        return StandInRequest(self.definition.name, Sandbox.place_of(usual), address, bool(name))
+
+    def without_seed(self) -> ServiceLink:
+        return ServiceLink(replace(self._linker, seeds=False), self._reference)
 
     def landing(self) -> str:
         """Where this linked service's data goes, for people to read."""
@@ -160,12 +211,13 @@ class ServiceLink:
             self._require_binding()
             return "the real service"
         if self.connector.kind == "endpoint":
+            self.refuse_unusable_binding()
             return (
                 f"[secrets] in {FILE_NAME}"
                 if self.connector is KeyVault
                 else "mocks, or the outbox"
             )
-        return str(self._stand_in(self.connector))
+        return str(self.stand_in(claim=False))
 
     def opened[C: Connector, T](self, expected: type[C], open_it: Callable[[C, Access], T]) -> T:
         settings = self.resolved(expected)
@@ -176,7 +228,7 @@ class ServiceLink:
     @cached_property
     def _with_secrets(self) -> JsonObject:
         def resolve(value: Json, where: Where) -> Json:
-            if self._bound.rebound and is_from_environment(value):
+            if self.binding.rebound and is_from_environment(value):
                 self._links.redactor.learn(value := setting_value(value))
             value = self._linker.secret(value, where)
             if isinstance(value, list):
@@ -190,23 +242,49 @@ class ServiceLink:
         return properties
 
     def _require_binding(self) -> None:
-        if self._service.lacks and not self._bound.rebound:
+        if self._service.lacks and not self.binding.rebound:
             raise HeadraceError(
                 f"The linked service '{self.name}' can't connect, as {self._service.lacks}. "
                 f'Give its properties under [linkedServices."{self.name}"] in {FILE_NAME}.'
             )
 
-    def _hosts_behind_secrets(self) -> list[str] | None:
-        try:
-            return self.resolved(self.connector).hosts()
-        except MissingSecret:
-            return None
+    @cached_property
+    def _hosts(self) -> list[str] | None:
+        """For a binding, these may come from the environment or from [secrets]."""
+        with suppress(DefinitionError):
+            hosts = self._shown(self.connector).hosts()
+            in_secret = any(
+                is_hidden(member(self._service.properties, k)) for k in SERVER_PROPERTIES
+            )
+            if not self.binding.rebound or (hosts is not None and not in_secret):
+                return hosts
+        with suppress(MissingSecret):
+            return self.resolved(self.connector).hosts() if self.binding.rebound else None
+        return None
 
-    def _stand_in(self, expected: type[Connector]) -> Path:
+    @cached_property
+    def _address_fault(self) -> HeadraceError | None:
+        try:
+            if self._hosts is None:
+                self.resolved(self.connector).check_address()
+        except HeadraceError as error:
+            return error
+        return None
+
+    def _shown[C: Connector](self, expected: type[C]) -> C:
+        return self._read(expected, _without_secrets(self._service.properties))
+
+    def _seeded(self, expected: type[Connector]) -> Path:
+        self._require_kind(expected)
+        stand_in = self.stand_in()
+        if self._linker.seeds:
+            self._links.seed(self, stand_in)
+        return stand_in
+
+    def _place(self, name: str) -> Path:
         sandbox = self._links.sandbox
         assert sandbox is not None, "only a sandboxed process has stand-ins"
-        name = self._bound.sandbox_name or self.shown(expected).sandbox_name() or self.name
-        return sandbox.storage(name) if expected.kind == "store" else sandbox.database(name)
+        return sandbox.storage(name) if self.connector.kind == "store" else sandbox.database(name)
 
     def _read_with_secrets[C: Connector](self, expected: type[C]) -> C:
         properties = self._with_secrets
@@ -218,18 +296,21 @@ class ServiceLink:
             raise
 
     def _read[C: Connector](self, expected: type[C], properties: JsonObject) -> C:
+        self._require_kind(expected)
+        return cast(C, read(self.connector, properties, self._service.where))
+
+    def _require_kind(self, expected: type[Connector]) -> None:
         if not issubclass(self.connector, expected):
             wanted = {"store": "a file store", "database": "a database"}.get(expected.kind)
             raise HeadraceError(
                 f"The linked service '{self.name}' has the type {self._service.type}, "
                 f"but {wanted or expected.__name__} is needed here."
             )
-        return read(self.connector, properties, self._service.where)
 
 
 def _without_secrets(properties: JsonObject) -> JsonObject:
     return {
         key: _without_secrets(value) if isinstance(value, dict) else value
         for key, value in properties.items()
-        if not (is_secret_reference(value) or is_from_environment(value))
+        if not is_hidden(value)
     }

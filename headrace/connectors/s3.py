@@ -1,10 +1,13 @@
 """Amazon S3, and the services that speak its API."""
 
+import re
+from contextlib import suppress
 from typing import ClassVar, Literal
 from urllib.parse import urlsplit
 
 from headrace.extras import require
 
+from .addresses import Address, server_name
 from .base import Access, StoreConnector
 from .stores import FileStore
 
@@ -25,6 +28,15 @@ class S3Compatible(StoreConnector):
     def url(self) -> str:
         given = (self.service_url or self.usual_url).strip().rstrip("/")
         return f"https://{given}" if given and "://" not in given else given
+
+    def sandbox_address(self) -> Address | None:
+        """The server alone: a bucket's name is unique on it, and across Amazon's regions."""
+        with suppress(ValueError):
+            parts = urlsplit(self.url)
+            if host := re.sub(r"^s3[.-].+(?=\.amazonaws\.com$)", "s3", parts.hostname or ""):
+                server = server_name(host, parts.port, 443 if parts.scheme == "https" else 80)
+                return server, parts.path, "s3"
+        return None
 
     def hosts(self) -> list[str] | None:
         try:

@@ -5,12 +5,15 @@ from typing import Literal
 
 from headrace.extras import require
 
+from .addresses import SERVER_PROPERTIES, Address, server_name
 from .base import Access, StoreConnector
 from .rooted import without_containers
 from .stores import FileStore
 
 
 class Sftp(StoreConnector):
+    address_properties = (*SERVER_PROPERTIES, "port", "userName")
+
     host: str | None = None
     port: int = 22
     skip_host_key_validation: bool = False
@@ -25,6 +28,11 @@ class Sftp(StoreConnector):
     def sandbox_name(self) -> str | None:
         """Each user of a host has a home of their own."""
         return f"{self.host}_{self.user_name}" if self.host and self.user_name else None
+
+    def sandbox_address(self) -> Address | None:
+        if not (self.host or self.user_name):
+            return None
+        return server_name(self.host or "", self.port, 22), self.user_name or "", "sftp"
 
     def hosts(self) -> list[str] | None:
         return [self.host.strip()] if self.host else None

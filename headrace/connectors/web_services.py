@@ -2,6 +2,7 @@
 
 from dataclasses import field
 from typing import Literal
+from urllib.parse import urlsplit
 
 from .base import Access, Connector
 from .entra import EntraService
@@ -16,6 +17,12 @@ class WebService(Connector):
     auth_headers: dict[str, str] = field(default_factory=dict)
     user_name: str | None = None
     password: str | None = None
+
+    def hosts(self) -> list[str] | None:
+        try:
+            return [urlsplit(self.url.strip()).hostname or ""] if self.url else None
+        except ValueError:
+            return None
 
     def login(self, name: str) -> tuple[str, str]:
         if self.user_name is None or self.password is None:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
 
+from headrace.config import FILE_NAME
 from headrace.connectors.attempt import Attempt
 from headrace.connectors.databases import TableName
 from headrace.connectors.key_vault import KeyVault, MissingSecret
 from headrace.connectors.links import Linker, ServiceLink
+from headrace.connectors.reach import is_loopback
 from headrace.connectors.sql.time_limit import TimeLimit
 from headrace.connectors.stores import join
 from headrace.copying.translator import Flattening, Translator
@@ -24,6 +26,7 @@ from headrace.runs.calls import use_of
 from headrace.runs.linking import linker_for
 from headrace.runs.records import Record, changed
 from headrace.runs.runtime import Runtime
+from headrace.validation.settings import refuse_misspelt_binding
 from headrace.values import Json, JsonObject
 
 from .samples import ROWS_SHOWN, Column, Sample, sample
@@ -43,6 +46,12 @@ class Listed(Record, kw_only=True, frozen=True):
 class Listing(Record, frozen=True):
     entries: list[Listed]
     more: bool
+
+
+class ConnectionTest(Record, frozen=True):
+    message: str
+    reached: bool = False
+    """The real service answered."""
 
 
 class _Patience(TimeLimit):
@@ -65,28 +74,42 @@ def limited() -> Iterator[Attempt]:
 def link_to(runtime: Runtime, service: str, parameters: JsonObject) -> ServiceLink:
     declared = runtime.factory.linked_service(service)
     check_given(f"The linked service '{declared.name}'", declared.parameters, parameters)
+    refuse_misspelt_binding(runtime.factory, runtime.config, declared.name)
     return fresh_linker(runtime, runtime.factory).named(service, parameters)
 
 
-def try_connection(link: ServiceLink) -> str:
-    """What was found, or else an error."""
+def try_connection(link: ServiceLink) -> ConnectionTest:
+    """What was found, or else an error. A binding that the sandbox passes over is an error."""
+    if link.connector.kind == "endpoint" and link.connector is not KeyVault:
+        hosts = link.shown(link.connector).hosts()
+        if link.is_real or (hosts and all(map(is_loopback, hosts))):
+            link.resolved(link.connector)
+            return ConnectionTest(
+                "Its settings and secrets can be read. It wasn't called, as that may do something."
+            )
+    if unused := link.unused_binding():
+        raise unused
+    if not link.is_real:
+        unbound = f"{FILE_NAME} gives it no address on this machine, and --allow doesn't name it"
+        return ConnectionTest(
+            f"The real service wasn't tried, as {unbound}. In its place: {link.landing()}."
+        )
+    return ConnectionTest(f"Reached {_reach(link)}", reached=True)
+
+
+def _reach(link: ServiceLink) -> str:
     if link.connector.kind == "store":
         store = link.store()
         next(store.list(""), None)
-        return f"Reached {store.locate('')}"
+        return store.locate("")
     if link.connector.kind == "database":
         with limited() as attempt, link.database().session(attempt) as session:
             session.columns(TableName(None, "headrace_probe"))
-        return f"Reached {link.database().locate()}"
-    if not link.is_real:
-        return f"Nothing is called from the sandbox. It is answered by {link.landing()}."
-    if link.connector is KeyVault:
-        vault = link.opened(KeyVault, lambda settings, access: settings.open(access))
-        with suppress(MissingSecret):
-            vault.secret("headrace-probe", None, uuid.uuid4().hex)
-        return "Reached the vault, and may read its secrets."
-    link.resolved(link.connector)
-    return "Its settings and secrets can be read. It wasn't called, as a call may do something."
+        return link.database().locate()
+    vault = link.opened(KeyVault, lambda settings, access: settings.open(access))
+    with suppress(MissingSecret):
+        vault.secret("headrace-probe", None, uuid.uuid4().hex)
+    return "the vault, and may read its secrets."
 
 
 def folder_listing(link: ServiceLink, folder: str) -> Listing:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Protocol
 
 from headrace.config import Config
@@ -14,11 +14,12 @@ from headrace.definitions.factory import Factory
 from headrace.definitions.resources import ResourceScope
 from headrace.errors import Problem
 from headrace.secrets.sealing import seal, unseal_documents
-from headrace.validation import Validator, Verdict
+from headrace.validation import Verdict
 from headrace.values import JsonObject
 
 from .attempts import Supervisor
 from .claims import Claims
+from .linking import validator_for
 from .log import RunLog
 from .messages import Ambient, Payload
 from .records import ActivityRun, changed
@@ -88,7 +89,7 @@ class Runtime:
         self.web = Web(links)
         self.supervisor = Supervisor(log, claims, engine.now)
         self._pinned = lru_cache(maxsize=16)(self._read_pinned)
-        self._validator = lru_cache(maxsize=16)(lambda f, mocked: Validator(f, self.config, mocked))
+        self._validator = lru_cache(maxsize=16)(partial(validator_for, links))
         self._pin = lru_cache(maxsize=256)(self._write_pinned)
         self._validating = threading.Lock()
 

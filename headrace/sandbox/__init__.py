@@ -13,7 +13,7 @@ from headrace.values import JsonObject
 from .privacy import make_private, private_opener
 
 _FOLDERS = ("databases", "hosts", "seeded", "storage")
-_FILES = ("outbox.jsonl", "runs.db", "runs.db-shm", "runs.db-wal", "runs.db.lock")
+_FILES = ("outbox.jsonl", "stand-ins.json", "runs.db", "runs.db-shm", "runs.db-wal", "runs.db.lock")
 
 
 class Sandbox:
@@ -21,6 +21,7 @@ class Sandbox:
         self.folder = folder
         self.run_log = folder / "runs.db"
         self.outbox = folder / "outbox.jsonl"
+        self.stand_ins = folder / "stand-ins.json"
         self._outbox_lock = threading.Lock()
 
     def create(self) -> None:
@@ -34,6 +35,8 @@ class Sandbox:
         try:
             if is_own and not (ignore := self.folder / ".gitignore").exists():
                 ignore.write_text("*\n", encoding="utf-8")
+            if not (self.folder / "hosts").exists():  # An older sandbox is told by its lack.
+                self.stand_ins.touch(mode=0o600)
             for name in _FOLDERS:
                 (self.folder / name).mkdir(mode=0o700, parents=True, exist_ok=True)
             for file in (self.run_log, self.folder / "runs.db.lock"):
@@ -66,8 +69,15 @@ class Sandbox:
     def journal(self, host: str) -> Path:
         return self.folder / "hosts" / f"{host}.db"
 
-    def seed_marker(self, seed: str) -> Path:
-        return self.folder / "seeded" / _file_name(seed)
+    @staticmethod
+    def place_of(stand_in: Path) -> str:
+        """Its path in the sandbox, such as `storage/lake`."""
+        return f"{stand_in.parent.name}/{stand_in.name}"
+
+    def seed_marker(self, seed: str, stand_in: Path | None) -> Path:
+        """Lists what a seed has planted. Older sandboxes have one for no stand-in in particular."""
+        place = self.place_of(stand_in) if stand_in else ""
+        return self.folder / "seeded" / place / _file_name(seed)
 
     def keep_request(self, request: JsonObject) -> None:
         """A whole line or nothing, even if the disk fills or another process is writing."""

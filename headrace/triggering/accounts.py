@@ -32,7 +32,7 @@ def stores_for(runtime: Runtime, scope: str) -> list[FileStore]:
         raise HeadraceError(f"No linked service reaches the storage account '{scope}'. Add one.")
     from headrace.sandbox.folder_store import FolderStore
 
-    return [FolderStore(runtime.links.sandbox.storage(scope))]
+    return [FolderStore(runtime.links.stand_ins.storage_account(scope))]
 
 
 def _links_for(runtime: Runtime, scope: str) -> list[ServiceLink]:

@@ -1,6 +1,6 @@
 """Finds, without running anything, every reason that a pipeline can't run."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import get_args
@@ -49,11 +49,17 @@ class Validator:
     """Not thread-safe."""
 
     def __init__(
-        self, factory: Factory, config: Config, mocked: frozenset[str] = frozenset()
+        self,
+        factory: Factory,
+        config: Config,
+        mocked: frozenset[str] = frozenset(),
+        binding_problems: Callable[[str], Iterable[Problem]] = lambda service: (),
     ) -> None:
+        """Whether a binding can be used depends on the host, so `binding_problems` says."""
         self._factory = factory
         self._config = config
-        self._resources = Resources(factory, config, partial(review_pipeline, mocked=mocked))
+        review = partial(review_pipeline, mocked=mocked)
+        self._resources = Resources(factory, config, review, binding_problems)
         self._calls = CallGraph(lambda key: self._resources.findings(key).children)
         self._verdicts: dict[Key, Verdict] = {}
 

@@ -33,9 +33,11 @@ class Resources:
         factory: Factory,
         config: Config,
         review_pipeline: Callable[[Resources, Document, Findings], None],
+        binding_problems: Callable[[str], Iterable[Problem]],
     ) -> None:
         self.factory = factory
         self._config = config
+        self._binding_problems = binding_problems
         self._reviews: dict[Kind, Callable[[Document, Findings], None]] = {
             "pipeline": lambda document, found: review_pipeline(self, document, found),
             "dataset": self._review_dataset,
@@ -169,7 +171,8 @@ class Resources:
             if service.lacks:  # Like a credential, what it lacks can be given later.
                 required = (p.name for p in properties(cast(Any, connector)).values() if p.required)
                 written |= {name: UNKNOWN for name in required if not find_name(name, written)}
-            found.problems += check(connector, written, service.where)
+            problems = check(connector, written, service.where)
+            found.problems += problems or self._binding_problems(document.name)
         _review_expressions(
             service.properties, service.where, "linkedService", service.parameters, found
         )

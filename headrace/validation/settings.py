@@ -6,7 +6,7 @@ from contextlib import suppress
 from headrace.config import FILE_NAME, Config, matches
 from headrace.definitions.factory import Factory
 from headrace.definitions.shapes import check
-from headrace.errors import HeadraceError, Problem, Where, suggest
+from headrace.errors import DefinitionError, HeadraceError, Problem, Where, suggest
 from headrace.values import find_name, member
 
 
@@ -21,6 +21,12 @@ def misspelt_bindings(factory: Factory, config: Config, service: str) -> Iterato
         for name in _stray_bindings(factory, config):
             if _is_near(name, service):
                 yield _stray_problem(factory, name)
+
+
+def refuse_misspelt_binding(factory: Factory, config: Config, service: str) -> None:
+    """For a use of the service outside any pipeline."""
+    if problems := list(misspelt_bindings(factory, config, service)):
+        raise DefinitionError(*problems)
 
 
 def unknown_activities(factory: Factory, names: Iterable[str]) -> Iterator[str]:

@@ -185,7 +185,7 @@ def test_a_template_s_flow_is_previewed_and_its_services_are_tried(console, page
 
     page.get_by_role("link", name="Linked services").click()
     page.get_by_role("row", name="Warehouse").get_by_role("button", name="Test connection").click()
-    expect(page.get_by_role("dialog")).to_contain_text("Reached")
+    expect(page.locator("dialog .notice.halted")).to_contain_text("real service wasn't tried")
     page.keyboard.press("Escape")
     page.get_by_role("link", name="SQL").click()
     page.get_by_label("Query").fill("SELECT 7 / 2 AS half, '<i>' AS half")

@@ -10,7 +10,7 @@ from headrace.console import bundle, catalogue, outlines, probes, progress
 from headrace.console.outlines import Outline
 from headrace.console.samples import Sample
 from headrace.errors import HeadraceError
-from headrace.runs.records import ActivityRun
+from headrace.runs.records import ActivityRun, changed
 from headrace.runs.runtime import Runtime
 from headrace.values import JsonObject
 
@@ -80,9 +80,11 @@ def activity_run(runtime: Runtime, run: str, activity_run: str, scope: str) -> A
     return progress.activity_run(runtime.log, runtime.log.run(run), scope, activity_run)
 
 
-def try_connection(runtime: Runtime, name: str, body: JsonObject | None = None) -> JsonObject:
+def try_connection(
+    runtime: Runtime, name: str, body: JsonObject | None = None
+) -> probes.ConnectionTest:
     found = probes.try_connection(probes.link_to(runtime, name, body or {}))
-    return {"message": runtime.links.redactor.redact(found)}
+    return changed(found, message=runtime.links.redactor.redact(found.message))
 
 
 def preview_dataset(runtime: Runtime, name: str, body: JsonObject | None = None) -> Sample:

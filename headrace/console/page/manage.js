@@ -47,7 +47,8 @@ async function previewDataset(name, given) {
 }
 
 async function tryConnection(name, given) {
-  return notice("good", (await post("/console/service/test", given, { name })).message);
+  const { reached, message } = await post("/console/service/test", given, { name });
+  return notice(reached ? "good" : "halted", message);
 }
 
 function serviceLink({ service }) {

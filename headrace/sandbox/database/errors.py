@@ -6,6 +6,7 @@ from headrace.errors import HeadraceError, Unsupported
 
 REFUSED = 0
 """The number under which generated SQL reports a value that the sandbox refuses."""
+_MISSING_OBJECT = (208, 2812, 3701, 4701)
 _RAISED = re.compile(r"Invalid Input Error: <(\d+)>(.*)", re.DOTALL)
 
 
@@ -17,6 +18,7 @@ class Located(HeadraceError):
         self.text, self.line = text, line
         self.procedure: str | None = None
         self.service: str | None = None
+        self.database: str | None = None
 
     def locate(self, line: int, procedure: str | None = None) -> None:
         if self.line is None:
@@ -44,7 +46,9 @@ class SqlError(Located):
         self.number, self.severity, self.state = number, severity, state
 
     def __str__(self) -> str:
-        return f"{self.text} ({', '.join([f'Msg {self.number}', *self.place()])})"
+        said = f"{self.text} ({', '.join([f'Msg {self.number}', *self.place()])})"
+        is_missing = self.database and self.number in _MISSING_OBJECT
+        return f"{said} The database is {self.database}." if is_missing else said
 
 
 class Refused(Located, Unsupported):

@@ -155,6 +155,7 @@ class SandboxDatabase:
                 yield SandboxSession(connection)
             except Located as error:
                 error.service = error.service or self._service
+                error.database = self._service and self.locate()
                 raise
             finally:
                 connection.close()

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar
 
+from headrace.connectors.addresses import SERVER_PROPERTIES, Address, server_name
 from headrace.connectors.base import Access, DatabaseConnector
 from headrace.connectors.databases import Database
 from headrace.errors import HeadraceError
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
     from ..wire import Wire
 
 LOGIN_SECONDS = 30
+_PLACE_KEY = re.compile(
+    r"(server|host)(name)?|datasource|(network)?addr(ess)?|port(number)?|database|initialcatalog"
+    r"|db(name)?|sid|servicename|uid|user(id|name)?"
+)
 
 
 class SqlService(DatabaseConnector):
@@ -24,6 +30,8 @@ class SqlService(DatabaseConnector):
 
     database_key: ClassVar[str] = "database"
     place_keys: ClassVar[tuple[str, str, str]] = ("uid", "server", "port")
+    usual_port: ClassVar[int] = 0
+    address_properties: ClassVar[tuple[str, ...]] = (*SERVER_PROPERTIES, "port", "database")
 
     connection_string: str | None = None
     password: str | None = None
@@ -45,6 +53,31 @@ class SqlService(DatabaseConnector):
         keys = ("initial catalog", "database", "db")
         return getattr(self, "database", None) or next((given[k] for k in keys if k in given), None)
 
+    def sandbox_address(self) -> Address | None:
+        try:
+            given = self.driver_options()
+        except HeadraceError:
+            given = self._readable_options()
+        address = self.address_in(given)
+        return address if any(address) else None
+
+    def address_in(self, given: Options) -> Address:
+        """The server, and the database. Either may be empty."""
+        _, host, port = (given.get(key, "") for key in self.place_keys)
+        return place_of(host, port, self.usual_port, given.get(self.database_key, ""))
+
+    def _readable_options(self) -> Options:
+        """The sandbox needs no more of a connection string than where it leads."""
+        with suppress(HeadraceError):
+            written = options.parse(self.connection_string)
+            kept = {k: v for k, v in written.items() if _PLACE_KEY.fullmatch(k.replace(" ", ""))}
+            shorter = vars(self) | {"connection_string": options.render(kept)}
+            return type(self)(**shorter).driver_options()
+        return options.present(**{self.database_key: self.sandbox_name()})
+
+    def check_address(self) -> None:
+        self.driver_options()
+
     def hosts(self) -> list[str] | None:
         try:
             return self.reached(self.driver_options())
@@ -62,6 +95,12 @@ class SqlService(DatabaseConnector):
         place += f":{port}" if port else ""
         place += f"/{given[self.database_key]}" if self.database_key in given else ""
         return Server(place, lambda: self.connect(given, access))
+
+
+def place_of(host: str, port: str, usual_port: int, database: str) -> Address:
+    """The usual port stands for the product, as one host may run several."""
+    server = server_name(host, port, usual_port) if host else ""
+    return server, database.strip().lower(), str(usual_port) if host else ""
 
 
 def installed_driver(pattern: str, install: str) -> str:

@@ -40,6 +40,7 @@ STREAMING = {"option": str(2 | 1 << 20 | 1 << 21 | 1 << 26), "charset": "utf8mb4
 
 class MySql(SqlService):
     harmless = ("encryptedCredential", *_TUNING)
+    usual_port = 3306
 
     server: str | None = None
     port: int | None = None

@@ -3,12 +3,13 @@
 import re
 from typing import TYPE_CHECKING, Literal
 
+from headrace.connectors.addresses import Address
 from headrace.connectors.base import Access
 
 from .. import options
 from ..options import Options, present
 from . import mysql, postgresql, sql_server
-from .base import SqlService, installed_driver, odbc_wire
+from .base import SqlService, installed_driver, odbc_wire, place_of
 
 if TYPE_CHECKING:
     from ..wire import Wire
@@ -39,6 +40,25 @@ class Odbc(SqlService):
     def driver_options(self) -> Options:
         written = options.parse(self.connection_string) | options.parse(self.credential)
         return written | present(uid=self.user_name, pwd=self.password)
+
+    def address_in(self, given: Options) -> Address:
+        """Through a driver known by name, it is that of the product's own linked service."""
+
+        def first(*keys: str) -> str:
+            return next((given[key] for key in keys if key in given), "")
+
+        driver, port = first("driver"), first("port", "portnumber")
+        host = first(
+            "server", "servername", "host", "hostname", "system", "servernode", "data source"
+        )
+        database = first("database", "initial catalog", "db", "dbq", "httppath")
+        if "sql server" in driver.lower():
+            return sql_server.address_in({"server": host, "port": port, "database": database})
+        usual_ports = {_POSTGRESQL: 5432, mysql.DRIVERS: 3306}
+        known = (
+            usual for name, usual in usual_ports.items() if re.search(name, driver, re.IGNORECASE)
+        )
+        return place_of(host or first("dsn", "filedsn", "dbq"), port, next(known, 0), database)
 
     def reached(self, given: Options) -> list[str] | None:
         """Only a driver known by name, with plain options, is known to go where `server` says."""

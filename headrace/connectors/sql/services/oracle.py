@@ -3,11 +3,12 @@
 import re
 from typing import TYPE_CHECKING, Literal
 
+from headrace.connectors.addresses import SERVER_PROPERTIES, Address
 from headrace.connectors.base import Access
 
 from .. import options
 from ..options import Options, present
-from .base import SqlService, installed_driver, odbc_wire
+from .base import SqlService, installed_driver, odbc_wire, place_of
 
 if TYPE_CHECKING:
     from ..wire import Wire
@@ -26,6 +27,7 @@ _TUNING = ("fetchSize", "initialLobFetchSize", "statementCacheSize", "enableBulk
 
 class Oracle(SqlService):
     harmless = ("encryptedCredential", *_TUNING)
+    address_properties = (*SERVER_PROPERTIES, "username")
 
     server: str | None = None
     username: str | None = None
@@ -41,6 +43,15 @@ class Oracle(SqlService):
         elif host:
             given["dbq"] = f"{host}:{port}/{service}"
         return given | present(dbq=self.server, uid=self.username, pwd=self.password)
+
+    def address_in(self, given: Options) -> Address:
+        """With the user, as in Oracle each has tables of their own under the same names."""
+        target, user = "".join(given.get("dbq", "").lower().split()), given.get("uid", "").lower()
+        parts = dict(re.findall(r"\((host|port|sid|service_name)=([^()]*)\)", target))
+        if easy_connect := re.fullmatch(r"(?:(?:tcp:)?//)?([\w.-]+)(?::(\d+))?/(.*)", target):
+            parts = dict(zip(("host", "port", "sid"), easy_connect.groups(""), strict=True))
+        service = parts.get("service_name") or parts.get("sid", "")
+        return *place_of(parts.get("host", target), parts.get("port", ""), 1521, service), user
 
     def reached(self, given: Options) -> list[str] | None:
         """Only host:port/service tells: an alias or a descriptor may lead anywhere."""

@@ -49,6 +49,7 @@ class PostgreSql(SqlService):
     harmless = ("encryptedCredential", *_TUNING)
     database_key = "dbname"
     place_keys = ("user", "host", "port")
+    usual_port = 5432
 
     server: str | None = None
     port: int | None = None

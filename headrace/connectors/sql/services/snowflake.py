@@ -4,10 +4,12 @@ import re
 from base64 import b64encode
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
+from headrace.connectors.addresses import Address
 from headrace.connectors.base import Access
 from headrace.errors import HeadraceError
+from headrace.values import member
 
 from .. import options
 from ..options import Options, present
@@ -23,6 +25,8 @@ _KEYS = {"user": "uid", "password": "pwd", "db": "database"} | {
 
 
 class Snowflake(SqlService):
+    usual_port = 443
+
     account_identifier: str | None = None
     host: str | None = None
     database: str | None = None
@@ -57,6 +61,14 @@ class Snowflake(SqlService):
         with suppress(HeadraceError):
             return self.driver_options().get("database")
         return None
+
+    def _readable_options(self) -> Options:
+        url = re.fullmatch(_URL, (self.connection_string or "").strip())
+        query = dict(parse_qsl(url[2] or "")) if url else {}
+        return present(server=url and url[1], database=member(query, "db"))
+
+    def address_in(self, given: Options) -> Address:
+        return super().address_in(given | {"server": given.get("server", "").removesuffix(":443")})
 
     def _from_url(self) -> Options:
         """The older linked service has a JDBC URL."""

@@ -4,6 +4,7 @@ import re
 import struct
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from headrace.connectors.addresses import Address
 from headrace.connectors.base import Access
 from headrace.connectors.entra import EntraService
 from headrace.connectors.identity import token
@@ -11,7 +12,7 @@ from headrace.errors import Unsupported
 
 from .. import options
 from ..options import Options, is_on, present
-from .base import LOGIN_SECONDS, SqlService, installed_driver, odbc_wire, whole_number
+from .base import LOGIN_SECONDS, SqlService, installed_driver, odbc_wire, place_of, whole_number
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
@@ -109,6 +110,9 @@ class SqlServer(SqlService, EntraService):
     def reached(self, given: Options) -> list[str] | None:
         return reached(given)
 
+    def address_in(self, given: Options) -> Address:
+        return address_in(given)
+
     def connect(self, given: Options, access: Access) -> Wire:
         from ..dialects import tsql
 
@@ -168,12 +172,27 @@ class FabricSql(AzureSql):
         """Fabric gives each use of an item another name, and only its id stays the same."""
         return super().sandbox_name() or self.artifact_id
 
+    def sandbox_address(self) -> Address | None:
+        item = self.artifact_id
+        return ("fabric", item.lower()) if item else super().sandbox_address()
+
     def driver_options(self) -> Options:
         return present(server=self.endpoint, database=self.artifact_id) | super().driver_options()
 
 
 class Warehouse(FabricSql):
     dialect = "Warehouse"
+
+
+def address_in(given: Options) -> Address:
+    """Of `tcp:host\\instance,port`. Where there is a port, the driver ignores the instance."""
+    server, _, port = re.sub(r"(?i)^\s*tcp:", "", given.get("server", "")).partition(",")
+    host, _, instance = server.strip().lower().partition("\\")
+    host = "localhost" if host in (".", "(local)") else host
+    port = port or given.get("port", "")
+    server, *rest = place_of(host, port, 1433, given.get("database", ""))
+    is_named = instance not in ("", "mssqlserver") and not port
+    return f"{server}\\{instance}" if is_named else server, *rest
 
 
 def reached(given: Options) -> list[str] | None:
