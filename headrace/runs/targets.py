@@ -17,7 +17,7 @@ from headrace.expressions import is_dynamic
 from headrace.secrets.redaction import strings_in
 from headrace.values import Json, member
 
-from .linking import linker_for
+from .linking import link_before_run
 from .runtime import Runtime
 
 Target = Literal["stand-in", "loopback", "allowed"]
@@ -38,11 +38,11 @@ def host_targets(links: Links, factory: Factory) -> Targets:
         for name in names:
             targets[name] = "allowed" if links.reach.permits(name) else "stand-in"
             with suppress(HeadraceError):  # It is broken, or its address is known only in a run.
-                if (link := _link(unopened, factory, name)).connector is KeyVault:
+                if (link := link_before_run(unopened, factory, name)).connector is KeyVault:
                     del targets[name]
                 elif _is_on_loopback(link):
                     targets[name] = "loopback"
-                elif _link(links, factory, name).is_real:
+                elif link_before_run(links, factory, name).is_real:
                     targets[name] = "allowed"
     return targets
 
@@ -84,12 +84,6 @@ def _computed_addresses(services: list[Document], activities: list[Json]) -> Ite
     yield from (any(map(is_dynamic, strings_in(service.properties))) for service in services)
     for url in (member(member(activity, "typeProperties"), "url") for activity in activities):
         yield is_dynamic(url) and not any(map(_URL_HOST.search, strings_in(url)))
-
-
-def _link(links: Links, factory: Factory, name: str) -> ServiceLink:
-    declared = factory.linked_service(name).parameters
-    unknown = {key: f"{{{key}}}" for key, spec in declared.items() if spec.default is None}
-    return linker_for(links, factory).named(name, unknown)
 
 
 def _is_on_loopback(link: ServiceLink) -> bool:

@@ -31,7 +31,7 @@ def keyed(serve, tmp_path):
 
 def addresses(page):
     entries = page.context.new_cdp_session(page).send("Page.getNavigationHistory")["entries"]
-    return " ".join(entry["url"] for entry in entries)
+    return str(entries)
 
 
 def test_a_key_in_the_address_leaves_it_and_works_after_back_and_reload(keyed, page):
@@ -42,7 +42,7 @@ def test_a_key_in_the_address_leaves_it_and_works_after_back_and_reload(keyed, p
         move()
         expect(page.get_by_role("heading", level=1)).to_have_text("Pipelines")
         assert page.url == f"{keyed}/console#/pipelines"
-    assert "the-key" not in addresses(page)
+    assert "the-key" not in addresses(page) + page.evaluate("document.referrer")
     page.close()
 
 

@@ -22,7 +22,7 @@ from .runs import in_adf_s_shape
 def page(path: str, *, authoring: bool) -> Endpoint:
     def show() -> Response:
         html, policy = bundle.document(authoring=authoring)
-        guarded = {"Content-Security-Policy": policy, "Referrer-Policy": "same-origin"}
+        guarded = {"Content-Security-Policy": policy, "Referrer-Policy": "strict-origin"}
         return HTMLResponse(html, headers=REPLY_HEADERS | guarded)
 
     return Endpoint("GET", path, show)
