@@ -7,18 +7,17 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from headrace.errors import HeadraceError, suggest
 from headrace.extras import require
-from headrace.formats.validity import checked
 from headrace.rows.names import find_column
 
 from .attempt import Attempt, OutcomeUnknown
 from .delta_address import Address, address, make_container
 from .delta_columns import as_read, as_stored, fitted
+from .delta_files import file_paths, naming_bad_text
 from .delta_keys import last_of_each_key
 from .stores import FileStore
 
@@ -66,7 +65,8 @@ class Delta:
             scan = pa.RecordBatchReader.from_stream(table.scan(session_config=_in_order()))
 
         def batches() -> Iterator[pa.RecordBatch]:
-            with scan, self._naming_bad_text(table), self._explained():
+            naming = naming_bad_text(table, self._store, self._path, self._attempt)
+            with scan, naming, self._explained():
                 for batch in scan:
                     self._attempt.checkpoint()
                     yield batch.cast(columns)
@@ -182,22 +182,6 @@ class Delta:
             merger.when_not_matched_insert(values, marked("insert", "upsert")).execute()
 
     @contextmanager
-    def _naming_bad_text(self, table: DeltaTable) -> Iterator[None]:
-        """deltalake doesn't say where text isn't UTF-8, so the table's files are searched."""
-        try:
-            yield
-        except DeltaFailure as error:
-            if "non UTF-8" in str(error):
-                from pyarrow.parquet import ParquetFile
-
-                paths = (f"{self._path}/{path}" for path in _file_paths(table))
-                for entry in filter(None, map(self._store.stat, paths)):
-                    with self._store.open(entry) as stream:
-                        for _ in checked(ParquetFile(stream).iter_batches(), entry.path):
-                            self._attempt.checkpoint()
-            raise
-
-    @contextmanager
     def _turn(self) -> Iterator[None]:
         """Only appends can overlap, so a process's other writes to one table wait their turn."""
         lock = _TURNS.setdefault(self.place, threading.Lock())
@@ -227,7 +211,7 @@ class Delta:
         """A log can name files anywhere, which would lead out of a sandbox or a shared folder."""
         if self._store.remote:
             return
-        if outside := next(filter(_LEADS_OUTSIDE.search, _file_paths(table)), None):
+        if outside := next(filter(_LEADS_OUTSIDE.search, file_paths(table)), None):
             raise DeltaFailure(
                 f"The Delta table at {self.place} is refused, as its log names a file outside its "
                 f"folder: {outside}. Make a deep copy of the table."
@@ -301,10 +285,6 @@ class Delta:
 
 def _stored(table: DeltaTable) -> pa.Schema:
     return pa.schema(table.schema().to_arrow())
-
-
-def _file_paths(table: DeltaTable) -> list[str]:
-    return list(map(unquote, pa.chunked_array(table.get_add_actions()["path"]).to_pylist()))
 
 
 def _in_order() -> Any:
