@@ -29,8 +29,7 @@ from .documents import OBJECT_OR_TEXT, unfolded
 from .engine import Engine
 
 _GLIMPSE = 1024
-_IN_DOUBT = r"\d\.\d{3}$|\d{8}"
-"""A point may mark thousands, and a float may not hold so many digits."""
+_MAYBE_THOUSANDS = r"^-?[1-9]\d?\d?\.\d{3}$"
 _WORDS = {
     "boolean": r"(?i)^(t|true|y|yes|f|false|n|no)$",
     **dict.fromkeys(("float", "double"), r"(?i)^[+-]?(nan|inf|infinity)$"),
@@ -61,6 +60,10 @@ class UnfitValue(Exception):
             self.advice = advice_on_reading(column.type)
 
 
+class _NeedsItsFile(Exception):
+    """Text that can't be read together with that of other files."""
+
+
 def type_of(field: pa.Field) -> Type:
     if pa.types.is_null(field.type):
         return NULL
@@ -74,8 +77,8 @@ class Caster:
     def __init__(self, engine: Engine, *, semicolons: bool = False) -> None:
         """`semicolons` says that they stand between the source's columns."""
         self._engine, self._semicolons = engine, semicolons
-        self._file = 0
-        self._styles: dict[tuple[int, str], Style] = {}
+        self._file: int | None = 0
+        self._styles: dict[tuple[int | None, str], Style] = {}
         self.nulled: Counter[str] = Counter()
         """By column, how many values became null."""
 
@@ -84,15 +87,13 @@ class Caster:
         self._file = number
 
     def across_files(self, values: pa.Array, field: pa.Field, column: Column) -> pa.Array | None:
-        """As `cast`, but None for values that are read by what else their file holds."""
-        if column.formats or not (values.type == pa.string() or pa.types.is_nested(values.type)):
+        """As `cast`, but None for values that are read by what else their own file holds."""
+        self._file, nulled = None, self.nulled.copy()
+        try:
             return self.cast(values, field, column)
-        if traits(field).kind:
+        except _NeedsItsFile:
+            self.nulled = nulled
             return None
-        if column.type.is_number and not column.type.is_integral and values.type == pa.string():
-            in_doubt = pc.match_substring_regex(values, _IN_DOUBT).true_count
-            return None if in_doubt else by_arrow(values, to_arrow(column.type))
-        return quickly(values, column)
 
     def cast(self, values: pa.Array, field: pa.Field, column: Column) -> pa.Array:
         """Raises `UnfitValue`."""
@@ -156,6 +157,10 @@ class Caster:
         return self._inner(unfolded(self._engine, valid, column.type), column)
 
     def _from_text(self, text: pa.Array, field: pa.Field, column: Column) -> pa.Array:
+        if self._file is None and column.type != BOOLEAN:
+            if (numbers := plain_numbers(text, column.type)) is None:
+                raise _NeedsItsFile
+            return numbers
         if column.type.is_number and by_arrow(text[:_GLIMPSE], to_arrow(column.type)) is not None:
             with suppress(UnfitValue):  # Most columns are clean, and need no search.
                 return self._by_copy(text, field, column)
@@ -231,6 +236,19 @@ def quickly(values: pa.Array, column: Column) -> pa.Array | None:
     if type.is_integral:
         return by_arrow(values, kind)
     return try_cast(values, kind) if type.is_datetime or type == BOOLEAN else None
+
+
+def plain_numbers(text: pa.Array, type: Type) -> pa.Array | None:
+    """None unless each is a number that can be read only one way, and that the type holds."""
+    numbers = by_arrow(text, to_arrow(type)) if type.is_number else None
+    if numbers is None or pc.match_substring_regex(text, _MAYBE_THOUSANDS).true_count:
+        return None
+    return None if type.is_floating and may_lose_digits(numbers) else numbers
+
+
+def may_lose_digits(floats: pa.Array) -> bool:
+    largest = pc.max(pc.abs(floats)).as_py() or 0
+    return bool(largest >= 2 ** (24 if floats.type == pa.float32() else 53))
 
 
 def _spelled(moments: pa.Array, field: pa.Field) -> pa.Array:

@@ -8,7 +8,7 @@ from headrace.values import Json, JsonObject
 
 from .. import types
 from ..sql.fragments import identifier, let
-from ..sql.json_text import JsonReader, with_long_numbers_quoted
+from ..sql.json_text import JsonReader, prepared
 from ..types import STRING, Type
 from .engine import Engine
 
@@ -41,7 +41,7 @@ class Documents:
     def _catch_up(self) -> None:
         if self._waiting:
             documents = pa.record_batch({"document": pa.concat_arrays(self._waiting).storage})
-            shapes = f"DISTINCT json_structure({with_long_numbers_quoted('document')})"
+            shapes = f"DISTINCT json_structure({prepared('document')})"
             for shape in self._engine.over(documents, shapes)[0]:
                 self._seen = _merged(self._seen, msgspec.json.decode(shape.as_py()))
         self._waiting, self._waiting_bytes = [], 0
@@ -56,8 +56,7 @@ def unfolded(engine: Engine, json: pa.Array, type: Type, seen: Json = None) -> p
     reader = JsonReader(
         lambda found, other, *_: f"struct_pack({value} := {found}, {text} := {other})"
     )
-    documents = f"ltrim({with_long_numbers_quoted('document', type)}, E' \\t\\r\\n')"
-    select = let(lambda name: reader.value(name, type, seen), documents)
+    select = let(lambda name: reader.value(name, type, seen), prepared("document", type))
     return engine.over(pa.record_batch({"document": json}), select)[0]
 
 

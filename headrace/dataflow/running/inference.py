@@ -3,10 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headrace.rows.misfits import tidy
+from headrace.rows.misfits import tidy, try_cast
 
 from .. import types
-from .casting import Column, by_sql, quickly
+from ..sql.arrow import to_arrow
+from .casting import Column, by_sql, may_lose_digits, quickly
 from .engine import Engine
 from .options import SourceOptions
 
@@ -14,8 +15,6 @@ _DAY = r"\d{4}-\d\d?-\d\d?"
 _WHOLE = r"-?(0|[1-9]\d*)"
 """A zero or a plus before it marks a code, such as 007 or a telephone number, which stays text."""
 _FRACTION = rf"{_WHOLE}(\.\d+)?|-?\.\d+"
-_TOO_LONG = r"[1-9](\.?\d){17}"
-"""More digits than a double is ever written with."""
 _INTEGRAL = ("short", "integer", "long")
 
 
@@ -38,12 +37,21 @@ class Inference:
     def _fits(self, values: pa.Array, candidate: Column, spelling: str) -> bool:
         if pc.match_substring_regex(values, f"^(?:{spelling})$").false_count:
             return False
-        if candidate.type.is_floating and pc.match_substring_regex(values, _TOO_LONG).true_count:
-            return False
-        return (
-            quickly(values, candidate) is not None
-            or not by_sql(self._engine, values, candidate).null_count
-        )
+        if candidate.type.is_floating:
+            floats = try_cast(values, to_arrow(candidate.type))
+            if floats is None or _has_too_many_digits(values):
+                return False
+            if not may_lose_digits(floats):
+                return True
+        elif quickly(values, candidate) is not None:
+            return True
+        return not by_sql(self._engine, values, candidate).null_count
+
+
+def _has_too_many_digits(numbers: pa.Array) -> bool:
+    """More than the 17 that a double is ever written with."""
+    long = numbers.filter(pc.greater(pc.binary_length(pc.ascii_ltrim(numbers, "-0.")), 17))
+    return bool(pc.match_substring_regex(long, r"[1-9](\.?\d){17}").true_count)
 
 
 def _candidates(options: SourceOptions) -> list[tuple[Column, str]]:

@@ -10,7 +10,7 @@ from ..types import STRING, Type, as_text
 from .checks import NO_VALUE, Checks, advice_on_reading
 from .fragments import Value, cast, field, let, pack
 from .functions.casts import always_fits, convert
-from .json_text import JsonReader, with_long_numbers_quoted
+from .json_text import JsonReader, prepared
 
 
 def conversion_sql(node: Conversion, arguments: list[Value], checks: Checks) -> str:
@@ -75,9 +75,10 @@ class _Converter:
             return f"coalesce({found}, {self._misfit(type, Value(other, STRING), inner)})"
 
         def valid(name: str) -> str:
-            json = f"nullif(json({with_long_numbers_quoted(name, result)}), 'null')"
+            json = prepared(name, result)
             misfit = self._misfit(result, Value(name, STRING), path)
-            return f"CASE WHEN json_valid({name}) THEN {json} ELSE {misfit} END"
+            is_valid = f"WHEN {name} = 'null' THEN NULL WHEN json_valid({name})"
+            return f"CASE {is_valid} THEN {json} ELSE {misfit} END"
 
         reader = JsonReader(checked)
         read = let(lambda json: reader.value(json, result, path=path), let(valid, text))

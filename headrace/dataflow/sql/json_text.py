@@ -15,20 +15,21 @@ _TEXT_KEY = "_value_"
 _TOKENS = quote(r'(?s)"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*|[^"\d-]+|.')
 
 
-def with_long_numbers_quoted(json: object, type: Type | None = None) -> str:
-    """JSON in which a number is text if DuckDB, by reading it as a double, would lose digits.
+def prepared(json: str, type: Type | None = None) -> str:
+    """Valid JSON with no space before it, and with quotes around each long number.
 
-    A double is written with up to 17 digits, so only a wide decimal in `type` needs those quoted.
+    DuckDB would read that as a double, and lose digits. A double itself is written with up to 17,
+    so those are quoted only for a wide decimal in `type`.
     """
     length = 17 if type and _has_wide_decimal(type) else 19
-    is_long = (
-        rf"regexp_matches(token, '^-?(0\.0*[1-9]\d{{{length - 2}}}|[1-9][\d.]{{{length - 1}}})') "
-        "AND (contains(token, '.') OR TRY_CAST(token AS BIGINT) IS NULL)"
-    )
+    long = rf"-?(0\.0*[1-9]\d{{{length - 2}}}|[1-9][\d.]{{{length - 1}}})"
+    is_kept = "NOT contains(token, '.') AND TRY_CAST(token AS BIGINT) IS NOT NULL"
+    is_long = f"regexp_matches(token, '^{long}') AND NOT ({is_kept})"
     each = f"CASE WHEN {is_long} THEN '\"' || token || '\"' ELSE token END"
-    quoted = glued(f"list_transform(regexp_extract_all(@0, {_TOKENS}), lambda token: {each})")
-    seems_long = rf"'[:,\[]\s*-?(0\.0*[1-9]\d{{{length - 2}}}|[1-9][\d.]{{{length - 1}}})'"
-    return fill(f"CASE WHEN regexp_matches(@0, {seems_long}) THEN {quoted} ELSE @0 END", json)
+    bare = r"ltrim(@0, E' \t\r\n')"
+    quoted = glued(f"list_transform(regexp_extract_all({bare}, {_TOKENS}), lambda token: {each})")
+    needs_work = rf"@0 < '!' OR regexp_matches(@0, '[:,\[]\s*{long}')"
+    return fill(f"CASE WHEN {needs_work} THEN {quoted} ELSE @0 END", json)
 
 
 def _has_wide_decimal(type: Type) -> bool:
@@ -43,7 +44,7 @@ class JsonReader:
     def value(
         self, json: str, type: Type, seen: Json = None, path: str = "", level: int = 0
     ) -> str:
-        """`json` must be valid. `seen` has the keys' own spellings. Each level is parsed once."""
+        """`json` is `prepared`. `seen` has the keys' own spellings. Each level is parsed once."""
         item, inner = f"item{level}", seen[0] if isinstance(seen, list) else seen
         if not type.is_complex:
             return f"({json} ->> '$')"

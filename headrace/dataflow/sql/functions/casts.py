@@ -58,8 +58,7 @@ def convert(
     if result == BINARY:
         return _to_binary(value)
     if result == DATE and exact and not source.is_number:
-        moment = convert(TIMESTAMP, value, format, locale, exact=True)
-        return fill("CASE WHEN CAST(@0 AS DATE) = @0 THEN CAST(@0 AS DATE) END", moment)
+        return let(lambda name: _whole_day(Value(name, source), format, locale), value)
     if source == STRING:
         return _from_text(result, value, format, locale, zone, exact)
     if result.is_datetime:
@@ -138,10 +137,21 @@ def _read_digits(result: Type, text: str, is_formatted: bool, exact: bool) -> st
         return f"invoke(lambda v_read: {either}, TRY_CAST({text} AS {name}))"
     if not exact:
         return read
+    is_short = f"strlen({text}) - strpos({text}, '.') <= {result.scale}"
     has_more = rf"regexp_matches({text}, '\.\d{{{result.scale}}}0*[1-9]')"
     is_same = f"TRY_CAST(CAST({read} AS VARCHAR) AS DOUBLE) = TRY_CAST({text} AS DOUBLE)"
-    fits = f"CASE WHEN contains(lower({text}), 'e') THEN {is_same} ELSE NOT {has_more} END"
+    has_power = f"contains({text}, 'e') OR contains({text}, 'E')"
+    fits = f"CASE WHEN {has_power} THEN {is_same} WHEN {is_short} THEN TRUE ELSE NOT {has_more} END"
     return f"CASE WHEN {fits} THEN {read} END"
+
+
+def _whole_day(value: Value, format: str | None, locale: str | None) -> str:
+    """The date, or null if a time of day would be lost."""
+    moment = convert(TIMESTAMP, value, format, locale, exact=True)
+    day = fill("CASE WHEN CAST(@0 AS DATE) = @0 THEN CAST(@0 AS DATE) END", moment)
+    if value.type != STRING or format:
+        return day
+    return f"CASE WHEN {value} LIKE '____-__-__' THEN TRY_CAST({value} AS DATE) ELSE {day} END"
 
 
 def _to_moment(result: Type, value: Value, format: str | None, locale: str | None) -> str:
