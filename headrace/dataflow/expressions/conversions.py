@@ -31,9 +31,14 @@ def convert(
             return Constant(type, None)
         if _keeps_value(value, type):
             return Constant(type, float(value.value) if type.is_floating else value.value)
-    if not _convertible(value.type, type):
+    if not is_convertible(value.type, type):
         raise FlowError(f"A value of type {value.type} can't become {type}.")
     return Conversion(type, "convert", (value, text(format or None), text(locale or None)), exact)
+
+
+def unreadable(document: Expr, type: Type) -> Expr:
+    """Stands for a document that isn't well formed, as a conversion that nothing fits."""
+    return Conversion(type, "unreadable", (document, text(None), text(None)), exact=True)
 
 
 def nullable(value: Expr, on_misfit: OnMisfit = "null", retried: Container[Expr] = ()) -> Expr:
@@ -66,14 +71,14 @@ def _keeps_value(constant: Constant, type: Type) -> bool:
     return type == types.DOUBLE
 
 
-def _convertible(source: Type, target: Type) -> bool:
+def is_convertible(source: Type, target: Type) -> bool:
     if source in (NULL, STRING) or target in (NULL, STRING):
         return True
     if source.name == target.name == "struct":
         fields = {name.casefold(): type for name, type in source.fields}
-        return all(_convertible(fields.get(n.casefold(), NULL), t) for n, t in target.fields)
+        return all(is_convertible(fields.get(n.casefold(), NULL), t) for n, t in target.fields)
     if source.name == target.name:
-        return all(map(_convertible, source.parts, target.parts, strict=False))
+        return all(map(is_convertible, source.parts, target.parts, strict=False))
     if target == types.BINARY:
         return not source.is_complex or (source.name == "array" and source.item.is_integral)
     return not (source.is_complex or target.is_complex or source == types.BINARY)
@@ -125,7 +130,7 @@ def fit(value: Expr, kind: str) -> Expr | None:
         or (given.is_number and wanted.is_number)
         or (given.is_datetime and wanted.is_datetime)
         or (wanted == STRING and not given.is_complex)
-        or (wanted == types.BINARY and _convertible(given, wanted))
+        or (wanted == types.BINARY and is_convertible(given, wanted))
     )
     return convert(value, wanted) if is_akin else None
 

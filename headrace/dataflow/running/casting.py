@@ -20,7 +20,7 @@ from headrace.rows.texts import iso_text, literal
 from headrace.values import find_name
 
 from ..expressions import Reference, call, convert
-from ..expressions.conversions import nullable
+from ..expressions.conversions import is_convertible, nullable
 from ..sql.arrow import from_arrow, to_arrow
 from ..sql.checks import NO_VALUE, advice_on_reading
 from ..sql.expressions import to_sql
@@ -118,6 +118,8 @@ class Caster:
             return self._from_text(values, field, column)
         if given == column.type:
             return self._by_copy(values, field, column)
+        if not is_convertible(given, column.type):
+            raise UnfitValue(column, values, _first(values.is_valid()))
         return self._check(values, by_sql(self._engine, values, column), column)
 
     def _inner(self, values: pa.Array, column: Column) -> pa.Array:

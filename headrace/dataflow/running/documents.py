@@ -1,9 +1,12 @@
 """JSON and XML documents as columns. Their values come out as text, to be cast like any other."""
 
+from collections.abc import Iterable
+
 import msgspec
 import pyarrow as pa
 
 from headrace.errors import HeadraceError
+from headrace.rows.names import require_few
 from headrace.values import Json, JsonObject
 
 from .. import types
@@ -33,10 +36,19 @@ class Documents:
         if self._waiting_bytes >= GATHERED_BYTES:
             self._catch_up()
 
-    def type(self) -> Type:
-        """The structure of all the keys seen."""
+    def names(self) -> list[str]:
         self._catch_up()
-        return _type(self._seen)
+        return list(filter(None, self._seen))
+
+    def fields(self, keys: Iterable[str]) -> tuple[tuple[str, Type], ...]:
+        """Those keys, each with the type of all its values."""
+        found = _type({key: self._seen[key] for key in keys})
+        advice = (
+            "Each key, at any depth, makes one. Turn off allowSchemaDrift, or declare as a map or "
+            "as string each object whose keys vary."
+        )
+        require_few(_count_leaves(found), "The source", advice)
+        return found.fields
 
     def _catch_up(self) -> None:
         if self._waiting:
@@ -66,7 +78,8 @@ def _merged(one: Json, other: Json) -> Json:
     if one == "NULL":
         return other
     if isinstance(one, dict) and isinstance(other, dict):
-        return one | {key: _merged(one.get(key, "NULL"), value) for key, value in other.items()}
+        one |= {key: _merged(one.get(key, "NULL"), value) for key, value in other.items()}
+        return one
     if isinstance(one, list) or isinstance(other, list):
         # XML gives an element that isn't repeated as itself.
         items = (each[0] if isinstance(each, list) else each for each in (one, other))
@@ -76,6 +89,10 @@ def _merged(one: Json, other: Json) -> Json:
     if "JSON" in (one, other):  # DuckDB's name for an object with no keys.
         return next((each for each in (one, other) if isinstance(each, dict)), "VARCHAR")
     return "VARCHAR"
+
+
+def _count_leaves(type: Type) -> int:
+    return sum(map(_count_leaves, type.parts)) if type.parts else 1
 
 
 def _type(seen: Json) -> Type:

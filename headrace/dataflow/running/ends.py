@@ -16,6 +16,7 @@ from headrace.formats import LEGACY_DATASETS
 from headrace.values import Json, JsonObject, find_name, member
 
 from ..plan import UNKNOWN, Endpoint
+from ..plan.delimiters import unescaped
 from . import options as shaped
 
 Role = Literal["source", "sink"]
@@ -24,6 +25,7 @@ _HERE = Where("options")
 _PARTITIONINGS = ("roundRobin", "hash", "dynamicRange", "key", str(UNKNOWN))
 _FORMATS = ("dateFormat", "timestampFormat")
 """Arrays, but text in early exports."""
+_DELIMITERS = ("columnDelimiter", "rowDelimiter")
 _BY_KEY = {"deletable": "delete", "updateable": "update", "upsertable": "upsert"}
 _INLINE_TYPES = {
     "delimited": "DelimitedText",
@@ -173,6 +175,7 @@ def end_of(
 ) -> End:
     given = {name: _json(value) for name, value in endpoint.options.items() if value is not None}
     given |= {name: [given[name]] for name in _FORMATS if isinstance(given.get(name), str)}
+    given |= {n: unescaped(given[n]) for n in _DELIMITERS if isinstance(given.get(n), str)}
     format = str(member(given, "format", "")).lower()
     if member(given, "store") == "cache":
         own = _routed(given, _REJECTS, {})["own"]

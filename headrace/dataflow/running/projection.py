@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import starmap
 
 import pyarrow as pa
 
@@ -25,6 +26,7 @@ Typed = tuple[int, list[pa.Array]]
 """A batch's length, and its columns."""
 
 _GATHERED_BATCHES = 256
+_MOST_CELLS = 8_000_000
 
 
 class Projection:
@@ -80,7 +82,8 @@ class Projection:
         found = list(self._found.values())
         if self._inference:
             found = [self._inference.typed(c) if c.type == STRING else c for c in found]
-        keys = (Column(*field) for field in self._documents.type().fields)
+        drifted = (key for key in self._documents.names() if not self._is_declared(key))
+        keys = starmap(Column, self._documents.fields(drifted if self.drifts else ()))
         found = [*found, *keys] if self.drifts else []
         columns = {column.name.casefold(): column for column in self._declared}
         for column in [*found, *self._added.values()]:
@@ -90,7 +93,10 @@ class Projection:
 
     def rows(self, parts: Iterable[Part], columns: Sequence[Column]) -> Iterator[Typed]:
         first = 0
-        for batch in _gathered(self._found_in_all(parts, columns)):
+        # A document with few of the keys still takes room for them all.
+        most = max(_MOST_CELLS // sum((column.type.size for column in columns), 1), 1)
+        gathered = _gathered(self._found_in_all(parts, columns))
+        for batch in (each[n : n + most] for each in gathered for n in range(0, len(each), most)):
             given = dict(zip(batch.schema.names, batch.columns, strict=True))
             fields = {field.name: field for field in batch.schema}
             if columns and batch[0].type == DOCUMENT.type:
@@ -180,7 +186,7 @@ class Projection:
             yield pa.record_batch(arrays, schema=pa.schema(fields))
 
     def check_documents(self) -> None:
-        if (found := self._documents.type().names) and self._declared:
+        if (found := self._documents.names()) and self._declared:
             self._check(Names(found), None, self._added, "the documents")
 
     def _check_part(self, part: Part) -> None:

@@ -13,8 +13,8 @@ from ..types import Type
 type Counter = Callable[[str, str], str]
 """Given a step and a column, SQL for a number that counts each time it is worked out."""
 
-NO_VALUE = r"^\PN*$|^\s*(#DIV/0!|0000-00-00[ 0:]*)\s*$"
-"""Text that spells no number or date in any way, such as `N/A`. It becomes null, and is counted."""
+NO_VALUE = r"^[^\pN{]*$|^\s*(#DIV/0!|0000-00-00[ 0:]*)\s*$"
+"""Text that spells no number, date or object, such as `N/A`. It becomes null, and is counted."""
 _BETWEEN = "\x1f"
 
 

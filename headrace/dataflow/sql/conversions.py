@@ -16,6 +16,10 @@ from .json_text import JsonReader, prepared
 def conversion_sql(node: Conversion, arguments: list[Value], checks: Checks) -> str:
     value, format, locale, *zone = arguments
     converter = _Converter(node, checks, format.known, locale.known, next(iter(zone), None))
+    if node.function == "unreadable":
+        return cast(
+            let(lambda name: converter.misfit(node.type, Value(name, STRING)), value), node.type
+        )
     return converter.value(node.type, value)
 
 
@@ -41,11 +45,11 @@ class _Converter:
             given = Value(name, source)
             place = self.zone and Value(zone[0], self.zone.type, self.zone.source)
             read = convert(result, given, format, locale, place, exact=self.node.exact)
-            return f"coalesce({read}, {self._misfit(result, given, path)})"
+            return f"coalesce({read}, {self.misfit(result, given, path)})"
 
         return let(checked, value, *filter(None, [self.zone]))
 
-    def _misfit(self, result: Type, value: Value, path: str) -> str:
+    def misfit(self, result: Type, value: Value, path: str = "") -> str:
         """SQL for a value that gave null."""
         if self.node.on_misfit == "null":
             return "NULL"
@@ -61,7 +65,7 @@ class _Converter:
 
     def _reason(self, result: Type, source: Type) -> str:
         if result.is_complex:
-            return f" isn't JSON for a {result.name}. Mend the value, or the type."
+            return f" isn't a well-formed {result.name}. Mend the value, or the type."
         format = f" in the format '{self.format}'" if self.format else ""
         advice = advice_on_reading(result) if source == STRING else "Choose a type that holds it"
         function = result.name.title()
@@ -72,11 +76,11 @@ class _Converter:
 
     def _from_json(self, result: Type, text: Value, path: str) -> str:
         def checked(found: str, other: str, type: Type, inner: str) -> str:
-            return f"coalesce({found}, {self._misfit(type, Value(other, STRING), inner)})"
+            return f"coalesce({found}, {self.misfit(type, Value(other, STRING), inner)})"
 
         def valid(name: str) -> str:
             json = prepared(name, result)
-            misfit = self._misfit(result, Value(name, STRING), path)
+            misfit = self.misfit(result, Value(name, STRING), path)
             is_valid = f"WHEN {name} = 'null' THEN NULL WHEN json_valid({name})"
             return f"CASE {is_valid} THEN {json} ELSE {misfit} END"
 

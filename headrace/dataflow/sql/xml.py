@@ -23,7 +23,9 @@ def from_xml(text: str, type: Type) -> str:
         ELSE {opened} END"""
     tokens = f"list_transform(regexp_extract_all({text}, {_TOKENS}), lambda token: {token})"
     document = f"""'{{"inside":[' || array_to_string({tokens}, '') || ']}}'"""
-    valid = f"list_filter([{document}], lambda document: json_valid(document))"
+    names, ends = (f"json_extract_string(document, '$..{key}')" for key in ("name", "end"))
+    is_xml = f"CASE WHEN json_valid(document) THEN len({names}) > 0 AND {names} = {ends} END"
+    valid = f"list_filter([{document}], lambda document: {is_xml})"
     return _items(valid, type, 0) + "[1]"
 
 
@@ -64,9 +66,7 @@ def _field(element: str, name: str, type: Type, depth: int) -> str:
         tag = f"json_extract_string({element}, '$.tag')"
         names, values = (f"regexp_extract_all({tag}, {pairs}, {group})" for group in (1, 2))
         return _decoded(f"{values}[list_position({names}, {quote(name[1:])})][2:-2]")
-    is_it = " AND ".join(
-        f"json_extract_string(child, '$.{key}') = {quote(name)}" for key in ("name", "end")
-    )
+    is_it = f"json_extract_string(child, '$.name') = {quote(name)}"
     children = f"list_filter(json_extract({element}, '$.inside[*]'), lambda child: {is_it})"
     if type.name == "array":
         return _items(children, type.item, depth + 1)

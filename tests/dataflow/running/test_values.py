@@ -152,6 +152,29 @@ def test_xml_values_are_checked_and_an_element_s_text_is_kept(flow):
     assert "column 'o.price._value_': '70000'" in outcome(rig)
 
 
+@pytest.mark.parametrize("text", ["<a><n>2</a>", "<a><n>2</m></a>", "2"])
+def test_xml_that_is_not_well_formed_fails_a_parse(flow, text):
+    script = csv("a.csv") + "In parse(p = v ? (a as (n as long)), format: 'xml') ~> Z\n"
+    rig = flow(script + to_output("Z"), {"a.csv": column_of("<a><b/><n>1</n></a>", "N/A", text)})
+    assert rig.failure().startswith(f"c/a.csv, row 3, column 'p': '{text}' isn't a well-formed")
+
+
+def test_json_with_very_many_keys_is_refused_unless_they_are_declared_a_map(flow):
+    files = {"in/a": "\n".join(json.dumps({"a": {f"k{n}": n}}) for n in range(10_001))}
+    last = "In filter(a['k10000'] > 0) ~> Z\n" + to_output("Z")
+    assert "limit of 10,000" in flow(f"source({JSON}) ~> In\n" + to_output(), files).failure()
+    assert len(flow(f"source(output(a as [string,long]), {JSON}) ~> In\n" + last).rows()) == 1
+
+
+def test_a_delimiter_may_be_spelled_with_a_backslash(flow):
+    script = csv("a.csv", r"columnDelimiter: '\\u0001'")
+    script += r"In parse(v = v ? (a as long, b as long), format: 'delimited', "
+    script += r"columnDelimiter: '\\t') ~> Z" + "\n" + to_output("Z")
+    assert flow(script, {"a.csv": "id\x01v\nx\x011\t2\n"}).rows() == [
+        {"id": "x", "v": {"a": 1, "b": 2}}
+    ]
+
+
 def test_long_json_numbers_keep_their_digits(flow):
     text = '{"d": {"x": [99999999999999.99]}, "big": 123456789012345678901234, "f": 0.1, '
     text += '"long": 9223372036854775807, "s": "a: 1234567890.1234567890,"}'
@@ -197,6 +220,7 @@ NANOSECONDS = pa.array([0, 1_500_000_001], pa.timestamp("ns"))
         ([datetime(2024, 1, 31), datetime(2024, 1, 31, 9)], "date"),
         ([[{"n": 1}, {"n": 2}], [{"n": 70_000}]], "(n as short)[]"),
         (pa.array([[], [("a", 0.5)]], pa.map_(pa.string(), pa.float64())), "[string,long]"),
+        ([None, {"a": 1}], "integer"),
         (NANOSECONDS, "timestamp"),
         (pa.ListArray.from_arrays([0, 1, 2], NANOSECONDS), "timestamp[]"),
         (pa.array([0, 2**62], pa.timestamp("ms")), "timestamp"),

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 from ... import types
-from ...expressions import convert
+from ...expressions import call, convert
+from ...expressions.conversions import unreadable
 from ...expressions.tree import Expr
 from ...syntax import FlowError
 from ...syntax import tree as syntax
+from ..delimiters import unescaped
 from ..nodes import Delimiters, Document, Format
 from ..patterns import name_of
 from ..step import Step, expect
@@ -24,10 +26,14 @@ def parse(step: Step) -> Stream:
             _check_xml(type)
         elif format != "json":
             _check_flat(type)
-        rows, (read,) = rows.computing([convert(value, types.STRING)])
+        rows, (text,) = rows.computing([convert(value, types.STRING)])
+        parsed = convert(text, type, exact=True)
         if format != "json":  # Read as text first, so that values are converted as everywhere else.
-            rows, (read,) = rows.computing([Document(types.as_text(type), "read", read, format)])
-        made.append((name, step.placed(convert(read, type, exact=True), name)))
+            rows, (read,) = rows.computing([Document(types.as_text(type), "read", text, format)])
+            parsed = convert(read, type, exact=True)
+            if format == "xml":
+                parsed = call("coalesce", parsed, unreadable(text, type))
+        made.append((name, step.placed(parsed, name)))
     return step.adding(rows, made)
 
 
@@ -63,7 +69,7 @@ def _format(step: Step, *known: str) -> Format | Literal["json"]:
         step.option("validationMode", str, "none", ["none"])
         return "xml"
     found = Delimiters(
-        step.option("columnDelimiter", str, ","),
+        unescaped(step.option("columnDelimiter", str, ",")),
         step.option("quoteChar", str, '"'),
         step.option("escapeChar", str, "\\"),
         step.option("nullValue", str, ""),
