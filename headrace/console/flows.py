@@ -60,7 +60,7 @@ def preview(runtime: Runtime, name: str, step: str, given: dict[str, str]) -> Sa
     if found.tags is not None:
         columns.insert(0, Column("", "marked for"))
         rows = [[tag, *row] for tag, row in zip(found.tags, rows, strict=True)]
-    return Sample(columns=columns, rows=rows, more=found.more)
+    return Sample(columns=columns, rows=rows, more=found.more, warnings=found.warnings)
 
 
 def _cell(value: Json, column: Column) -> str | None:

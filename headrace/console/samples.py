@@ -24,6 +24,8 @@ class Sample(Record, kw_only=True, frozen=True):
     columns: list[Column] = []
     rows: list[list[str | None]] = []
     more: bool = False
+    warnings: list[str] = []
+    """What a run would say of these rows."""
 
 
 def sample(schema: pa.Schema, batches: Iterable[pa.RecordBatch], most: int = ROWS_SHOWN) -> Sample:

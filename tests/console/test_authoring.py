@@ -69,6 +69,13 @@ def test_a_file_of_each_format_is_written_and_read_back(api, ending):
     assert api.tables("Warehouse").rows("a") == [{"key": 1}, {"key": 2}]
 
 
+def test_types_are_suggested_from_every_row(api):
+    rows = "1,1,true,2026-01-31,\n" * 100_000 + "007,1.5,,2026-02-01,\n"
+    api.files("Storage").write("in/b.csv", f"code,price,ok,day,none\n{rows}")
+    found = api.post("/authoring/source/types", CSV | {"path": "in/b.csv"})
+    assert found == {"price": "Decimal", "ok": "Boolean", "day": "Date"}
+
+
 def test_a_file_with_a_title_and_no_header_is_mapped_by_position(api):
     api.files("Storage").write("in/b.txt", "Trees\n1|Ash\n")
     source = {

@@ -71,6 +71,7 @@ def test_a_flow_s_rows_are_counted_by_source_and_sink_and_previewed_with_their_s
     ]
     found = api.post("/console/flow/preview", {}, name="Products", step="Renamed")
     assert found["rows"][0][2:4] == ["420.00", "38.50"]
+    assert found["warnings"] == []
 
 
 def test_a_folder_s_preview_passes_empty_files_and_says_that_there_is_more(serve, tmp_path):

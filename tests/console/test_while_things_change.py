@@ -120,18 +120,19 @@ def test_a_flow_s_preview_follows_its_branch_and_a_parameter_that_is_cleared(con
     flow = service("MappingDataFlow", sources=sources, sinks=[], script=script)
     files = {
         "dataflow/Sizes.json": json.dumps({"name": "Sizes", "properties": flow}),
-        "seed/Lake/in/n.csv": "n\n1\n2\n3\n",
+        "seed/Lake/in/n.csv": "n\n1\n2\n3\nN/A\n",
     }
     services = {"Lake": service("AzureBlobStorage")}
     console({}, "flows/Sizes", datasets={"Numbers": numbers}, services=services, files=files)
     box(page, "Size").click()
     assert rows(page) == [["2"], ["3"]]
+    expect(page.locator("main")).to_contain_text("Numbers.n: 1 of its values didn't fit")
     for least, expected in (("3", ["3"]), ("", ["2", "3"])):
         page.get_by_label("least").fill(least)
         press(page, "Preview data")
         expect(page.locator(".sample td")).to_have_text(expected)
     page.get_by_label("Branch").select_option("Small")
-    expect(page.locator(".sample td")).to_have_text(["1"])
+    expect(page.locator(".sample td")).to_have_text(["1", "null"])
 
 
 def test_text_with_no_default_may_be_left_empty(console, page):

@@ -11,7 +11,7 @@ from headrace.connectors.databases import LEFT_OPEN
 from headrace.connectors.links import ServiceLink
 from headrace.connectors.sql.text import parse_name
 from headrace.connectors.stores import join
-from headrace.console import outlines, probes
+from headrace.console import column_types, outlines, probes
 from headrace.console.samples import Column, Sample, columns_of, sample
 from headrace.errors import HeadraceError
 from headrace.runs.records import Record
@@ -45,6 +45,12 @@ def add_template(runtime: Runtime, name: str) -> list[str]:
 def preview_source(runtime: Runtime, body: ends.End) -> Sample:
     factory, dataset, settings = copy_job.with_dataset(runtime.factory, body)
     return probes.preview(runtime, factory, dataset, {}, settings)
+
+
+def suggest_types(runtime: Runtime, body: ends.End) -> JsonObject:
+    return dict(
+        column_types.suggested_types(runtime, *copy_job.with_dataset(runtime.factory, body))
+    )
 
 
 def destination(runtime: Runtime, body: ends.End) -> Destination:
@@ -122,6 +128,7 @@ def endpoints(reload: Callable[[], None]) -> list[Endpoint]:
         Endpoint("GET", "/choices", choices),
         Endpoint("POST", "/template", add_template, then=reload),
         Endpoint("POST", "/source/preview", preview_source),
+        Endpoint("POST", "/source/types", suggest_types),
         Endpoint("POST", "/destination", destination),
         Endpoint("POST", "/copy", create_copy, then=reload),
         Endpoint("GET", "/file", read_file),

@@ -4,7 +4,7 @@ import { fill, h } from "./dom.js";
 import { Graph } from "./graph.js";
 import { page } from "./pages.js";
 import { probeForm } from "./parameters.js";
-import { card, choice, empty, field, heading, link, pill, problemList, sampleTable } from "./widgets.js";
+import { card, choice, empty, field, heading, link, notice, pill, problemList, sampleTable } from "./widgets.js";
 
 async function flowList(view) {
   return [
@@ -34,7 +34,10 @@ async function flowPage(view) {
   const preview = (box, step = box.branches.length ? `${box.name}@${box.branches[0]}` : box.name) => {
     const branches = box.branches.map((branch) => [`${box.name}@${branch}`, branch]);
     const onchange = ({ target }) => preview(box, target.value);
-    const probe = async (given) => sampleTable(await post("/console/flow/preview", given, { name, step }));
+    const probe = async (given) => {
+      const sample = await post("/console/flow/preview", given, { name, step });
+      return [sample.warnings.map((warning) => notice("halted", warning)), sampleTable(sample)];
+    };
     fill(
       panel,
       h("h2", box.name),

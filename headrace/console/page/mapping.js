@@ -1,5 +1,6 @@
 // The wizard's step that picks, renames and types the columns.
 
+import { post } from "./api.js";
 import { bound, boundChoice } from "./bindings.js";
 import { h } from "./dom.js";
 import { button, table } from "./widgets.js";
@@ -17,24 +18,12 @@ const COLUMN_TYPES = [
   "DateTimeOffset",
   "Guid",
 ];
-// A leading zero marks a code, such as 007, which must stay text.
-const SPELLINGS = [
-  ["Int64", /^-?(0|[1-9]\d{0,17})$/],
-  ["Decimal", /^-?(0|[1-9]\d{0,17})(\.\d{1,18})?$/],
-  ["Boolean", /^(true|false)$/i],
-  ["Date", /^\d{4}-\d\d-\d\d$/],
-  ["DateTime", /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?$/],
-];
 
 export function columnStep(wizard, job) {
   const { columns, existing, sample } = wizard;
-  const suggest = () => {
-    columns.forEach((column, index) => {
-      const values = sample.rows.map((row) => row[index]).filter(Boolean);
-      const isText = sample.columns[index].type === "String" && values.length > 0;
-      column.type =
-        (isText && SPELLINGS.find(([, spelling]) => values.every((value) => spelling.test(value)))?.[0]) || column.type;
-    });
+  const suggest = async () => {
+    const types = new Map(Object.entries(await post("/authoring/source/types", job.source)));
+    for (const column of columns) column.type = types.get(column.source) ?? column.type;
     wizard.draw();
   };
   const isUpsert = job.write === "upsert";
@@ -51,7 +40,7 @@ export function columnStep(wizard, job) {
       : h(
           ".actions",
           button("Suggest types", suggest),
-          h("span.muted", "From the rows previewed. A later value that doesn't fit fails the copy, and is named."),
+          h("span.muted", "From all of the source's rows. A column with a code such as 007 stays text."),
         ),
     table(
       ["Copy", "Source", "Example", "Destination", "Type", "Key"],

@@ -22,7 +22,7 @@ from headrace.values import find_name
 from ..expressions import Reference, call, convert
 from ..expressions.conversions import is_convertible, nullable
 from ..sql.arrow import from_arrow, to_arrow
-from ..sql.checks import NO_VALUE, advice_on_reading
+from ..sql.checks import INFINITE, NO_VALUE, advice_on_reading
 from ..sql.expressions import to_sql
 from ..types import BINARY, BOOLEAN, NULL, STRING, TIMESTAMP, Type
 from .documents import OBJECT_OR_TEXT, unfolded
@@ -32,7 +32,7 @@ _GLIMPSE = 1024
 _MAYBE_THOUSANDS = r"^-?[1-9]\d?\d?\.\d{3}$"
 _WORDS = {
     "boolean": r"(?i)^(t|true|y|yes|f|false|n|no)$",
-    **dict.fromkeys(("float", "double"), r"(?i)^[+-]?(nan|inf|infinity)$"),
+    **dict.fromkeys(("float", "double"), r"(?i)^[+-]?nan$"),
 }
 """The values that are spelled without a digit."""
 
@@ -167,7 +167,7 @@ class Caster:
             with suppress(UnfitValue):  # Most columns are clean, and need no search.
                 return self._by_copy(text, field, column)
         text = tidy(text)
-        is_no_value = pc.match_substring_regex(text, NO_VALUE)
+        is_no_value = _spells_no_value(text)
         if words := _WORDS.get(column.type.name):
             is_no_value = pc.and_not(is_no_value, pc.match_substring_regex(text, words))
         if is_no_value.true_count:
@@ -198,7 +198,7 @@ class Caster:
             return after
         if before.type == pa.string():
             before = tidy(before)
-            is_value = pc.invert(pc.match_substring_regex(before, NO_VALUE))
+            is_value = pc.invert(_spells_no_value(before))
         elif pa.types.is_floating(before.type):
             is_value = pc.invert(pc.is_nan(before))
         else:
@@ -251,6 +251,13 @@ def plain_numbers(text: pa.Array, type: Type) -> pa.Array | None:
 def may_lose_digits(floats: pa.Array) -> bool:
     largest = pc.max(pc.abs(floats)).as_py() or 0
     return bool(largest >= 2 ** (24 if floats.type == pa.float32() else 53))
+
+
+def _spells_no_value(text: pa.Array) -> pa.Array:
+    found = pc.match_substring_regex(text, NO_VALUE)
+    return (
+        pc.and_not(found, pc.match_substring_regex(text, INFINITE)) if found.true_count else found
+    )
 
 
 def _spelled(moments: pa.Array, field: pa.Field) -> pa.Array:

@@ -134,7 +134,12 @@ class Engine:
 
     @cached_property
     def _aside(self) -> duckdb.DuckDBPyConnection:
-        return self._afterwards.enter_context(_connect({"threads": "1", "temp_directory": ""}))
+        settings = {
+            "threads": "1",
+            "temp_directory": "",
+            "memory_limit": f"{self._limits.memory_mb}MB",
+        }
+        return self._afterwards.enter_context(_connect(settings))
 
     @contextmanager
     def explained(self) -> Iterator[None]:

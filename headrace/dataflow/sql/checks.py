@@ -15,6 +15,8 @@ type Counter = Callable[[str, str], str]
 
 NO_VALUE = r"^[^\pN{]*$|^\s*(#DIV/0!|0000-00-00[ 0:]*)\s*$"
 """Text that spells no number, date or object, such as `N/A`. It becomes null, and is counted."""
+INFINITE = r"(?i)^\s*[+-]?(inf|infinity|∞)\s*$"
+"""It has no digit, but is a number that is too large rather than no value."""
 _BETWEEN = "\x1f"
 
 
