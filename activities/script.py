@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
 
-from headrace.connectors.databases import Results, SqlParameter, require_committed
+from headrace.connectors.databases import Results, SqlParameter
 from headrace.connectors.sql.parameters import Argument, parameter
 from headrace.connectors.sql.time_limit import DEFAULT_LIMIT, TimeLimit
 from headrace.definitions.model import Reference
@@ -56,23 +56,16 @@ def run(settings: Settings, call: Call) -> JsonObject:
     blocks = [(block, block.sql_parameters()) for block in settings.scripts]
     limit = settings.script_block_execution_timeout
     attempt, output = TimeLimit(call.attempt, limit, "scriptBlockExecutionTimeout"), _Output()
-    with call.link(settings.linked_service_name).database().session(attempt) as session:
+    database, logging = call.link(settings.linked_service_name).database(), settings.log_settings
+    whole = "\nGO\n".join(block.text for block in settings.scripts)
+    with database.script_session(attempt, whole) as session:
         for block, parameters in blocks:
-            attempt.point_of_no_return()
             with attempt.counting():
                 results = session.execute(block.text, parameters)
                 output.add(results, keep_rows=block.type == "Query")
-        require_committed(session)
-    return {
-        "resultSetCount": len(output.result_sets),
-        "recordsAffected": output.records_affected,
-        "resultSets": output.result_sets,
-        "outputParameters": output.parameters,
-        "outputLogs": "",
-        "outputLogsLocation": "",
-        "outputTruncated": False,
-        **_logs("\n".join(output.messages), settings.log_settings, call),
-    }
+        logs = "\n".join(output.messages)
+        call.attempt.will_return(lambda: output.to_json() | {"outputLogs": logs if logging else ""})
+    return output.to_json() | _logs(logs, logging, call)
 
 
 @dataclass(slots=True)
@@ -91,6 +84,17 @@ class _Output:
         self.records_affected += 0 if keep_rows else results.records_affected
         self.parameters |= results.output_parameters
         self.messages += results.messages
+
+    def to_json(self) -> JsonObject:
+        return {
+            "resultSetCount": len(self.result_sets),
+            "recordsAffected": self.records_affected,
+            "resultSets": self.result_sets,
+            "outputParameters": self.parameters,
+            "outputLogs": "",
+            "outputLogsLocation": "",
+            "outputTruncated": False,
+        }
 
     def _objects(self, batch: pa.RecordBatch) -> list[JsonObject]:
         from headrace.rows.json_rows import ENCODER, to_objects

@@ -2,7 +2,6 @@
 
 from dataclasses import field
 
-from headrace.connectors.databases import require_committed
 from headrace.connectors.sql.parameters import Argument, procedure_parameters
 from headrace.connectors.sql.text import parse_name
 from headrace.definitions.model import Reference
@@ -20,8 +19,8 @@ class Settings(Shape):
 def run(settings: Settings, call: Call) -> JsonObject:
     procedure = parse_name(settings.stored_procedure_name)
     parameters = procedure_parameters(settings.stored_procedure_parameters)
-    with call.link(settings.linked_service_name).database().session(call.attempt) as session:
-        call.attempt.point_of_no_return()
+    database = call.link(settings.linked_service_name).database()
+    call.attempt.will_return(dict)
+    with database.script_session(call.attempt, f"CALL {procedure}") as session:
         session.call(procedure, parameters).finish()
-        require_committed(session)
     return {}

@@ -63,7 +63,7 @@ def outcome(session, sql, expected, is_babelfish):
     return lines or ["nothing"]
 
 
-def check(fresh, cases, *, is_real):
+def check(fresh, cases, *, is_real, as_script=False):
     is_babelfish = is_real and "Babelfish" in fresh.rows("SELECT @@VERSION")[0][0]
     wrong, compared = [], 0
     for title, steps in cases:
@@ -71,7 +71,9 @@ def check(fresh, cases, *, is_real):
         if (is_real and is_refusal) or (is_babelfish and title.endswith(NOT_BABELFISH)):
             continue
         compared += 1
-        with fresh.database.session(Attempt()) as session:
+        database, attempt = fresh.database, Attempt()
+        opened = database.script_session(attempt, "") if as_script else database.session(attempt)
+        with opened as session:
             for sql, expected in steps:
                 if (found := outcome(session, sql, expected, is_babelfish)) != expected:
                     wrong.append(f"{title}\n    expected {expected}\n    found    {found}")
@@ -94,6 +96,11 @@ TABLES = [
 @pytest.mark.parametrize("cases", TABLES)
 def test_in_the_sandbox(sandbox, cases):
     check(sandbox, cases, is_real=False)
+
+
+@pytest.mark.parametrize("cases", [each for each in TABLES if "expressions" not in each.id])
+def test_with_commits_held_back_as_in_a_script_activity(sandbox, cases):
+    check(sandbox, cases, is_real=False, as_script=True)
 
 
 @pytest.mark.parametrize("cases", TABLES)

@@ -12,6 +12,7 @@ import pytest
 
 from headrace.connectors.attempt import Attempt, Stopped
 from headrace.connectors.databases import SqlParameter, TableName
+from headrace.connectors.sql.tsql_ranges import RANGES
 from headrace.errors import HeadraceError
 from headrace.rows.columns import Traits, traits
 from headrace.sandbox.database import SandboxDatabase, loading
@@ -62,8 +63,8 @@ def test_columns_keep_their_spelling_and_what_sql_server_knows(sandbox):
         ("Id", "int32", False, Traits(generated=True)),
         ("Full Name", "string", False, Traits(max_length=5)),
         ("at", "string", True, Traits(kind="datetimeoffset", has_default=True)),
-        ("price", "decimal128(19, 4)", True, Traits()),
-        ("twice", "decimal128(19, 4)", True, Traits(generated=True)),
+        ("price", "decimal128(19, 4)", True, Traits(range=RANGES["money"])),
+        ("twice", "decimal128(19, 4)", True, Traits(range=RANGES["money"], generated=True)),
     ]
 
 

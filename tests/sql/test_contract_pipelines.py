@@ -10,6 +10,7 @@ from headrace.connectors.attempt import Attempt
 from headrace.connectors.handles import Tables
 from headrace.errors import HeadraceError
 from tests.support.factories import activity, pipeline, reference, service
+from tests.support.sql import only_on
 
 
 def dataset(kind, linked_service, **properties):
@@ -80,6 +81,15 @@ def test_text_that_is_too_long_is_an_error_with_its_row_and_column(db, run, fold
     assert finished.status == "Failed"
     assert "line 3, column 'Code': '0123456789' is longer than the column's 5" in finished.message
     assert db.rows("SELECT code FROM t") == [("old",)]
+
+
+@only_on("sandbox", "sqlserver")
+@pytest.mark.parametrize(("kind", "value"), [("datetime", "0001-01-01"), ("float", "NaN")])
+def test_a_value_outside_its_type_is_an_error_with_its_place(db, run, folder, kind, value):
+    db.rows(f"CREATE TABLE t (v {kind})")
+    (folder / "a.csv").write_text(f"v\n{value}\n", encoding="utf-8")
+    said = f"a.csv, line 2, column 'v': '{value}' is outside the column's range"
+    assert said in run(copy("Load", "Csv", "T")).message
 
 
 def test_a_float_goes_into_text_as_it_reads(db, run, folder):

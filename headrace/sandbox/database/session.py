@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from headrace.connectors.attempt import Attempt
-from headrace.connectors.databases import Change, Definition, Results, Skip, SqlParameter, TableName
+from headrace.connectors.databases import (
+    Change,
+    Definition,
+    Results,
+    Skip,
+    SqlParameter,
+    TableName,
+    require_committed,
+)
 from headrace.errors import HeadraceError
 
 from .catalog import OWN_NAME_SPACES, Catalog, Column, Module, Table, is_system
@@ -17,6 +25,7 @@ from .connection import Connection
 from .errors import Located, Refused, name_taken
 from .file import shared_file
 from .loading import load
+from .script_connection import ScriptConnection
 from .transactions import Transactions
 from .types import type_for
 
@@ -61,7 +70,9 @@ class SandboxSession:
         is_view = isinstance(found, Module) and found.kind in ("VIEW", "EXTERNAL TABLE")
         if is_view or is_system(table):
             return self._runner.view(table).schema()
-        return pa.schema(c.field() for c in found.columns) if isinstance(found, Table) else None
+        if not isinstance(found, Table):
+            return None
+        return pa.schema(column.field(ranged=True) for column in found.columns)
 
     def primary_key(self, table: TableName) -> list[str]:
         found = self._catalog.find(table)
@@ -149,10 +160,22 @@ class SandboxDatabase:
 
     @contextmanager
     def session(self, attempt: Attempt) -> Iterator[SandboxSession]:
+        with self._connect(Connection, attempt) as connection:
+            yield SandboxSession(connection)
+
+    @contextmanager
+    def script_session(self, attempt: Attempt, sql: str) -> Iterator[SandboxSession]:
+        with self._connect(ScriptConnection, attempt) as connection:
+            yield (session := SandboxSession(connection))
+            require_committed(session)
+            connection.finish()
+
+    @contextmanager
+    def _connect[C: Connection](self, kind: type[C], attempt: Attempt) -> Iterator[C]:
         with self._file.cursor(attempt) as cursor:
-            connection = Connection(self._file, cursor, attempt, self._storage)
+            connection = kind(self._file, cursor, attempt, self._storage)
             try:
-                yield SandboxSession(connection)
+                yield connection
             except Located as error:
                 error.service = error.service or self._service
                 error.database = self._service and self.locate()
@@ -166,7 +189,6 @@ class SandboxDatabase:
             session.transactions.hold()
             yield session
             session.transactions.check_held()
-            attempt.point_of_no_return()
             session.transactions.commit_held()
 
     def close(self) -> None:
