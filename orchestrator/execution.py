@@ -14,6 +14,7 @@ from headrace.definitions.model import Pipeline
 from headrace.runs import messages
 from headrace.runs.messages import Payload, RunPlan, pack, unpack
 from headrace.runs.records import ActivityRun
+from headrace.secrets.places import reads_secret_member
 
 from .flows import Flow, result_of
 
@@ -36,7 +37,8 @@ class Execution:
         self.cancellation: Task[Any] = context.wait_for_external_event(messages.CANCEL_EVENT)
         self.saw_stop = False
         """An activity found the run stopped; the event may be late, or meant for a parent."""
-        self.saw_secret = any([plan.secure_parameters, plan.secure_variables, plan.secure_settings])
+        secure = [*plan.secure_parameters, *plan.secure_variables, *plan.secure_settings]
+        self.saw_secret = bool(secure) or reads_secret_member(plan.pipeline)
         self._sequence = 0
         self._unsaved: dict[str, ActivityRun] = {}
         self._saving: list[Task[Payload]] = []

@@ -1,12 +1,14 @@
 """Follows secure parameters and outputs through expressions, to keep them out of the run log."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from headrace.errors import HeadraceError
 from headrace.expressions import Mention, is_dynamic, mentions
 from headrace.runs.messages import how_to_repeat
 from headrace.runs.recovery.masks import is_masked_at
 from headrace.runs.system import SETTINGS
+from headrace.secrets.patterns import is_secret_name
 from headrace.secrets.redaction import MASK, strings_in
 from headrace.values import Json, find_name, member
 
@@ -21,7 +23,11 @@ def secure_sources(unevaluated: Json, frame: Frame) -> list[Json]:
     """The secure values that the expressions in `unevaluated` read."""
     if not frame.execution.saw_secret:
         return []
-    return [value for mention in mentions(unevaluated) for value in _read_by(mention, frame)]
+    return [
+        value
+        for mention in mentions(unevaluated)
+        for value in (*_read_by(mention, frame), *_named_as_secret(mention, frame))
+    ]
 
 
 def masked(unevaluated: Json, evaluated: Json, frame: Frame, secrets: list[str]) -> Json:
@@ -86,6 +92,15 @@ def _read_by(mention: Mention, frame: Frame) -> Iterator[Json]:
         )
     elif mention.accessor == "item" and frame.item and frame.item.secure:
         yield _at(frame.item.value, path)
+
+
+def _named_as_secret(mention: Mention, frame: Frame) -> Iterator[str]:
+    """Such as `item().password`. Those in an activity's output are among its `secrets`."""
+    if mention.path and mention.accessor != "activity" and is_secret_name(mention.path[-1]):
+        with suppress(HeadraceError):  # Evaluating it gives the error.
+            value = _at(frame.lookup(mention.accessor, mention.name), mention.path)
+            if value and isinstance(value, str):
+                yield value
 
 
 def _at(value: Json, path: Sequence[str]) -> Json:

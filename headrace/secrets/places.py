@@ -140,6 +140,12 @@ def replaced(value: Json, changes: Mapping[Path, Json], path: Path = ()) -> Json
     return value
 
 
+@lru_cache(maxsize=64)
+def reads_secret_member(definition: str) -> bool:
+    """Whether any expression in this JSON text reads a member such as `item().password`."""
+    return any(map(is_secret_name, set(re.findall(r"(?:\.|\[')([\w-]+)", definition))))
+
+
 def is_named_as_secret(pair: JsonObject) -> bool:
     """Whether this is `{"name": "password", "value": …}`, or the like."""
     return is_secret_name(str(pair.get("name") or pair.get("variableName") or ""))

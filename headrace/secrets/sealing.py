@@ -19,6 +19,7 @@ from .places import Finder, Secret, at, finder_for, replaced
 from .redaction import MASK, with_masks
 
 _SEALED = "$sealed"
+_SQL_KEYS = ("text", "query", "sqlreaderquery", "precopyscript")
 _WHOLE_SETTING = re.compile(
     r"(?i)@(\{)?\s*pipeline\(\)\.(?:globalParameters|libraryVariables)\.(?P<name>\w+)\s*(?(1)\})"
 )
@@ -38,11 +39,10 @@ def seal(contents: Contents) -> Contents:
 
 def masked(factory: Factory, document: Document) -> Json:
     """A definition's properties, for people to read."""
-    masks = {tuple(place): MASK for place in sealed_places(document.properties)}
-    for secret in finder_for(factory).in_document(document).secrets:
-        is_whole = secret.private and secret.path[-1] != "url"
-        masks[secret.path] = MASK if is_whole else with_masks(secret.text, secret.spans)
-    return replaced(document.properties, masks)
+    places = map(tuple, sealed_places(document.properties))
+    masks = {place: at(document.properties, place).get("shown", MASK) for place in places}
+    secrets = finder_for(factory).in_document(document).secrets
+    return replaced(document.properties, {s.path: _shown(s) for s in secrets} | masks)
 
 
 def unseal(
@@ -136,14 +136,32 @@ def named_path(value: Json, path: Sequence[str | int]) -> Path:
 
 
 def _sealed(value: Json, secrets: list[Secret], *top: str) -> Json:
-    pointers = {}
+    pointers: dict[tuple[str | int, ...], Json] = {}
     for secret in secrets:
         path = secret.path
         kind = str(member(at(value, path[:-1]), "type")).lower()
         if path[-1] == "value" and kind in SECURE_TYPES:
             path = path[:-1]
-        pointers[path] = {_SEALED: [*top, *named_path(value, path)]}
+        place = [*top, *named_path(value, path)]
+        # A rerun judges by these what an activity does, and whether another is the same one.
+        pointers[path] = {_SEALED: place, "shown": _shown(secret)}
+        if secret.private:
+            pointers[path]["identity"] = "/".join(map(str, place))
     return replaced(value, pointers) if pointers else value
+
+
+def _shown(secret: Secret) -> str:
+    """Of a private input, only a URL's host, SQL's own words and a form's names are left."""
+    text, key = secret.text, str(secret.path[-1]).lower()
+    if not secret.private or key == "url":
+        return with_masks(text, secret.spans)
+    if key in _SQL_KEYS:
+        values = re.finditer(r"'((?:[^']|'')*+)'?", text)
+    elif re.match(r"[a-z_]+=[^&]*&[a-z_]+=", text):
+        values = re.finditer(r"(?:^|&)(?:[a-z_]+=)?([^&]*)", text)
+    else:
+        return MASK
+    return with_masks(text, [*secret.spans, *(value.span(1) for value in values)])
 
 
 def _label(item: Json, index: int) -> str | int:

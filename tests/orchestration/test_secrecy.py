@@ -164,3 +164,15 @@ def test_a_variable_may_hold_a_signed_url(build):
     signed = "https://logic.example.com/?sig=abcdef"
     factory = build(pipeline(web("W", "@variables('url')"), variables={"url": ("String", signed)}))
     assert (factory.run("Main").status, factory.requests[0].url) == ("Succeeded", signed)
+
+
+def test_a_member_that_is_named_as_a_secret_is_masked_wherever_it_goes(build, tmp_path):
+    send = web("Send", body={"a": "@base64(item().password)", "b": "@item().user"})
+    factory = build(
+        pipeline(for_each("Loop", "@pipeline().parameters.a", send), parameters={"a": "Array"})
+    )
+    run = factory.run("Main", a=[{"user": "ann", "password": SECRET}])
+    assert factory.requests[0].json == {"a": ENCODED, "b": "ann"}
+    assert run.activity("Send").input["body"] == {"a": "**********", "b": "ann"}
+    assert SECRET not in stored(tmp_path)
+    assert ENCODED not in stored(tmp_path)

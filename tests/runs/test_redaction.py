@@ -2,9 +2,13 @@ import re
 
 import pytest
 
+from headrace.definitions import parse
 from headrace.definitions.documents import Contents, Document
+from headrace.runs.recovery.effects import has_effects
+from headrace.runs.recovery.tracks import definition_of
 from headrace.secrets.redaction import MASK, Redactor
 from headrace.secrets.sealing import seal, unseal_documents
+from tests.support.factories import activity, pipeline
 
 
 @pytest.mark.parametrize(
@@ -123,3 +127,22 @@ def test_a_key_is_masked_when_an_error_cuts_it_or_changes_its_case():
     assert Redactor().redact(message, [key]) == (
         f"Expected a number, but found '{MASK}' in ...{MASK}."
     )
+
+
+def test_a_rerun_can_tell_what_a_secure_activity_does_and_which_it_is():
+    def pinned(name, kind, **properties):
+        written = activity(name, kind, outer={"policy": {"secureInput": True}}, **properties)
+        contents = seal(Contents("f", [Document("pipeline", "P", "P.json", pipeline(written))]))
+        assert "private" not in repr(contents)
+        return parse.pipeline(contents.documents[0]).activities[0]
+
+    def lookup(query):
+        return pinned("A", "Lookup", source={"sqlReaderQuery": query})
+
+    def post(name, path, body=None):
+        return pinned(name, "WebActivity", method="POST", url=f"https://a.b/{path}", body=body)
+
+    assert has_effects(lookup("UPDATE t SET a = 'private' OUTPUT inserted.a"))
+    assert not has_effects(lookup("SELECT 'private'"))
+    assert not has_effects(post("A", "private", "grant_type=password&code=private"))
+    assert definition_of(post("A", "private/a")) != definition_of(post("B", "private/b"))
