@@ -11,16 +11,19 @@ from headrace.connectors.bindings import bind_service
 from headrace.datasets import DATASET_TYPES, kind_of
 from headrace.definitions.documents import UNKNOWN, Document, Kind
 from headrace.definitions.factory import Factory, NotDefined
-from headrace.definitions.model import Dataset, Declaration, LinkedService
+from headrace.definitions.model import Dataset, Declaration, LinkedService, Reference
 from headrace.definitions.references import literal, references_in
 from headrace.definitions.shapes import check, properties
 from headrace.errors import HeadraceError, Problem, Where
 from headrace.expressions import is_dynamic
+from headrace.secrets.places import finder_for
+from headrace.secrets.redaction import Redactor
 from headrace.values import Json, find_name, member
 
 from .data_flows import review_data_flow
 from .findings import Findings, Key
 from .mentions import mentions_in, note_parameter
+from .near_misses import slips_in_values
 from .settings import misspelt_bindings
 
 _NEEDED_BY_DATASETS = {"files": "store", "lakehouse_tables": "store", "tables": "database"}
@@ -58,8 +61,9 @@ class Resources:
                 found.declares_parameters = not document.is_unfilled(document.where / "parameters")
                 self._reviews.get(key[0], self._review_references)(document, found)
             if document:
-                found.problems = document.gaps + _placed(found.problems, document)
-                found.defects = _placed(found.defects, document)
+                slips = list(slips_in_values(document.properties, document.where))
+                found.problems = document.gaps + self._placed(found.problems + slips, document)
+                found.defects = self._placed(found.defects + slips, document)
         return self._findings[key]
 
     def closure(self, keys: Iterable[Key], *, children: bool = True) -> list[Key]:
@@ -152,8 +156,7 @@ class Resources:
             parts | {"schema": dataset.schema}, top, "dataset", dataset.parameters, found
         )
         self.follow(parts, top, found)
-        if not find_name("referenceName", dataset.linked_service):
-            found.add(top / "linkedServiceName", "The property 'referenceName' is missing.")
+        found.problems += check(Reference, dataset.linked_service, top / "linkedServiceName")
         if needed := _NEEDED_BY_DATASETS.get(member(DATASET_TYPES, dataset.type)):
             self.check_kind(dataset.linked_service, needed, top / "linkedServiceName", found)
 
@@ -186,14 +189,15 @@ class Resources:
     def _review_references(self, document: Document, found: Findings) -> None:
         self.follow(document.properties, document.where, found)
 
-
-def _placed(problems: list[Problem], document: Document) -> list[Problem]:
-    """At their places in the file, and without those that only follow from a gap."""
-    return [
-        Problem(document.as_written(problem.where), problem.message)
-        for problem in problems
-        if not document.is_unfilled(problem.where)
-    ]
+    def _placed(self, problems: list[Problem], document: Document) -> list[Problem]:
+        """At their places in the file, without secrets, and without what follows from a gap."""
+        secrets = finder_for(self.factory).in_document(document).secrets if problems else ()
+        parts = [part for secret in secrets for part in secret.parts]
+        return [
+            Problem(document.as_written(problem.where), Redactor().redact(problem.message, parts))
+            for problem in problems
+            if not document.is_unfilled(problem.where)
+        ]
 
 
 def _review_expressions(
