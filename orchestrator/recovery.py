@@ -74,13 +74,15 @@ def _keys(digest: str, times: int, earlier: list[EarlierItem]) -> Iterator[str]:
 def _refuse_changed_items(
     step: Step, items: dict[str, Json], earlier: dict[str, list[EarlierItem]]
 ) -> None:
-    """A new item may be an old one with a field edited, or with another time or secret in it."""
+    """A new item may be an old one with a field edited, or the whole list may be spelled anew."""
     gone = sum(
         digest not in items and any(each.effects for each in alike)
         for digest, alike in earlier.items()
     )
     new = [item for digest, item in items.items() if digest not in earlier]
-    all_differ = len(new) == len(items) and (step.secure or varies(step.activity))
+    all_differ = len(new) == len(items) and (
+        len(new) > gone or step.secure or varies(step.activity)
+    )
     if gone and new and (all_differ or any(isinstance(item, dict | list) for item in new)):
         raise HeadraceError(
             f"The list has lost {gone} of the items that had taken effect and gained {len(new)}, "

@@ -21,6 +21,7 @@ def inside_if(*body, name="If", after=None):
     ("before", "after", "sent"),
     [
         ("a bad c", "a c", ""),
+        ("a bad c", "good", "good"),
         ("a bad c", "c new bad a", "new bad"),
         ("a bad c", "a a bad c c", "a bad c"),
         ("a a bad a", "a bad a", "bad"),
@@ -56,6 +57,13 @@ def test_a_long_list_is_matched_across_its_portions(build):
     factory = build(pipeline(each, parameters={"first": "int"}))
     status, sent = recovered(factory, failing(factory, "60", first=0), first=1)
     assert (status, sorted(sent)) == ("Succeeded", ["60", "70"])
+
+
+def test_a_list_that_is_spelled_anew_is_refused(build):
+    factory = build(pipeline(loop()))
+    run = failing(factory, "bad")
+    edit(factory, pipeline(loop(items=["A", "BAD", "C"])))
+    assert recovered(factory, run) == ("Failed", [])
 
 
 def test_an_object_that_may_be_an_edited_item_is_refused(build):

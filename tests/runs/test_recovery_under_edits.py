@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -149,7 +150,10 @@ class Trial:
             assert not both, "an effect was repeated in or out of a loop"
 
     def recover(self, run, failure_rate):
-        return self.attempt(lambda: self.factory.rerun(run, from_failed=True), failure_rate)
+        # A whole new list is refused unless allowed, and here its items really are new.
+        loops = [node.name for node, _ in self.model.walk() if node.kind == "ForEach"]
+        start = partial(self.factory.rerun, run, from_failed=True, allow_repeat=loops)
+        return self.attempt(start, failure_rate)
 
     def edit(self):
         before = {(path, way[1:-1]) for path, way in self.model.effects()}

@@ -79,12 +79,12 @@ def _replacements(recovery: Recovery, removed: list[Track], tracks: list[Track])
     """An activity may have been both renamed and edited, or have moved to another pipeline."""
     for old, new in product(removed, (t for t in tracks if t.is_new and t.is_active)):
         types = {old.activity.type, new.activity.type}
-        is_alike = len(types) == 1 or types.intersection(CALLS)
+        is_alike = len(types) == 1 or old.name == new.name or types.intersection(CALLS)
         matters = has_effects(old.activity) and has_effects(new.activity)
         if is_alike and matters and not recovery.is_to_repeat(new):
             yield (
                 f"'{old.name}' is gone after it took effect, and the new '{new.name}' may do the "
-                f"same work. If it does, give it back the old name and place. If not, "
+                f"same work. If it does, give it back its old name, type and place. If not, "
                 f"{how_to_repeat(new.name)}."
             )
 
