@@ -13,6 +13,7 @@ class Settings(Shape):
 def run(settings: Settings, call: Call) -> Json:
     name = call.dispatch.record.activity_name.casefold()
     mock = next(m for m in call.runtime.config.mocks if (m.activity or "").casefold() == name)
+    call.linker.note_touch("mocks", call.dispatch.record.activity_name)
     if mock.error is not None:
         raise HeadraceError(mock.error, code="MockedFailure")
     return mock.output(call.dispatch.properties) if callable(mock.output) else mock.output

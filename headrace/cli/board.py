@@ -125,6 +125,12 @@ class Board:
         yield from _listed("Errors", errors)
         yield from _listed("Warnings", list(self._warnings))
         yield from _listed("Results", list(self._places))
+        if touched := run.touched:
+            kinds = {"Real": touched.real, "Stand-ins": touched.stand_ins, "Mocks": touched.mocks}
+            lines = [f"{kind}: {', '.join(names)}" for kind, names in kinds.items() if names]
+            yield from _listed("Touched", lines)
+        else:
+            yield from _listed("Touched", ["Not recorded, as an earlier release ran it."])
         took = f" in {duration(run.duration_in_ms)}" if run.run_end else ""
         yield f"\n{printable(run.pipeline_name)} {status_word(run.status)}{took}. Run {run.run_id}"
 

@@ -9,7 +9,7 @@ import click
 from headrace.errors import HeadraceError
 
 from .options import Options, factory_options, print_json
-from .text import counted, duration, printable, table
+from .text import counted, duration, printable, table, where
 
 if TYPE_CHECKING:
     from headrace.runs.log import RunLog
@@ -51,7 +51,7 @@ def _list(options: Options, found: list[RunSummary]) -> None:
             "Status": run.status,
             "Started": f"{run.run_start.astimezone():%Y-%m-%d %H:%M:%S}",
             "Took": duration(run.duration_in_ms),
-            "Where": "sandbox" if run.sandboxed else "live",
+            "Where": where(run),
         }
         for run in found
     ]

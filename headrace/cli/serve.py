@@ -13,7 +13,7 @@ from headrace.app_settings import DEFAULT_RETENTION_DAYS, RETENTION_SETTING
 
 from .options import Options, factory_options
 from .signals import on_interrupt
-from .text import counted, duration, printable, status_word
+from .text import counted, duration, printable, status_word, where
 
 if TYPE_CHECKING:
     from headrace.local.service import Service
@@ -66,8 +66,8 @@ def _introduce(options: Options, service: Service, output: TextIO) -> None:
         facts = {"url": service.url, "live": options.live, "resumed": service.resumed}
         click.echo(json.dumps(facts, indent=2), output)
         return
-    where = click.style("live", fg="red") if options.live else f"in the sandbox {options.sandbox}"
-    click.echo(f"Serving {printable(service.runtime.factory.name)} {where}, at {service.url}")
+    mode = click.style("live", fg="red") if options.live else f"in the sandbox {options.sandbox}"
+    click.echo(f"Serving {printable(service.runtime.factory.name)} {mode}, at {service.url}")
     if service.runtime.factory.names("trigger") and not service.runtime.arms_triggers:
         click.echo("No trigger fires until you start it, in the console or through the API.")
     if service.resumed:
@@ -82,7 +82,7 @@ def _report(record: object) -> None:
         line = (
             f"{record.run_end.astimezone():%H:%M:%S} {status_word(record.status, 9)} "
             f"{printable(record.pipeline_name)} ({printable(record.invoked_by.name)}) "
-            f"{duration(record.duration_in_ms)}  {record.run_id}"
+            f"{duration(record.duration_in_ms)}  {record.run_id}  {where(record)}"
         )
         with suppress(OSError):  # A closed terminal mustn't fail the run.
             click.echo(line, err=True)

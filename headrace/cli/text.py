@@ -3,8 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from headrace.runs.records import RunSummary
 
 _COLOURS = {
     "Succeeded": "green",
@@ -59,3 +63,14 @@ def grid(header: Sequence[Sequence[object]], rows: Sequence[Sequence[object]]) -
     return "\n".join(
         "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
     )
+
+
+def where(run: RunSummary) -> str:
+    """Whether a run touched anything real, in a few words."""
+    if not run.sandboxed:
+        return "live"
+    if run.touched is None:
+        return "not recorded"
+    real = run.touched.real
+    more = f" and {len(real) - 3} more" if len(real) > 3 else ""
+    return printable(f"real: {', '.join(real[:3])}{more}") if real else "sandbox"

@@ -28,7 +28,7 @@ from .bindings import UnusableBinding, bind_service
 from .databases import Database
 from .identity import PlaceholderIdentity
 from .key_vault import KeyVault, MissingSecret, SecretReference
-from .reach import Reach, is_loopback
+from .reach import NoteTouch, Reach, is_loopback, outside_a_run
 from .service_address import address_of, is_hidden
 from .stores import FileStore
 
@@ -85,6 +85,7 @@ class Linker:
     factory: Factory
     scope: ResourceScope
     run_id: str = ""
+    note_touch: NoteTouch = outside_a_run
     seeds: bool = True
 
     def link(self, reference: Reference) -> ServiceLink:
@@ -108,6 +109,7 @@ class Linker:
         vault = self.link(reference.store)
         if not vault.is_real:
             vault.refuse_unusable_binding()
+            self.note_touch("stand_ins", vault.name)
             return self.links.sandbox_secret(reference.secret_name)
         opened = vault.opened(KeyVault, lambda settings, access: settings.open(access))
         return opened.secret(reference.secret_name, reference.secret_version, self.run_id)
@@ -221,6 +223,7 @@ class ServiceLink:
 
     def opened[C: Connector, T](self, expected: type[C], open_it: Callable[[C, Access], T]) -> T:
         settings = self.resolved(expected)
+        self._linker.note_touch("real", self.name)
         access = Access(self.name, self._links.identity(self.name, settings.hosts()))
         key = (self.name, self._service.type, msgspec.json.encode(self._with_secrets))
         return self._links.kept(key, lambda: open_it(settings, access))
@@ -277,6 +280,7 @@ class ServiceLink:
     def _seeded(self, expected: type[Connector]) -> Path:
         self._require_kind(expected)
         stand_in = self.stand_in()
+        self._linker.note_touch("stand_ins", self.name)
         if self._linker.seeds:
             self._links.seed(self, stand_in)
         return stand_in

@@ -1,7 +1,16 @@
 """What a process may reach: everything when live, else loopback and what was allowed by name."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from ipaddress import ip_address
+from typing import Literal
+
+TouchKind = Literal["real", "stand_ins", "mocks"]
+NoteTouch = Callable[[TouchKind, str], None]
+"""Is told of a linked service, a host or a mocked activity, before a run uses it."""
+
+
+def outside_a_run(kind: TouchKind, name: str) -> None:
+    """The `NoteTouch` of work that no run records, such as a preview."""
 
 
 class Reach:

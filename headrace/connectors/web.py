@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -19,7 +20,7 @@ from headrace.values import JsonObject, find_name
 
 from .attempt import Attempt
 from .links import Links
-from .reach import is_loopback
+from .reach import NoteTouch, TouchKind, is_loopback, outside_a_run
 from .tls import Tls
 from .web_messages import PUBLIC_HEADERS, Reply, Request, same_site
 
@@ -44,7 +45,13 @@ class Web:
         *,
         secure_input: bool = False,
         secure_output: bool = False,
+        note_touch: NoteTouch = outside_a_run,
     ) -> Iterator[Reply]:
+        def note(kind: TouchKind, url: str) -> None:
+            # Only the host and port, as a path or a query may be a secret.
+            server = urlsplit(url).netloc.rpartition("@")[2].lower()
+            note_touch(kind, self._links.redactor.redact(server, secrets))
+
         host = request.host
         for watcher in self.watchers:
             watcher(request)
@@ -52,15 +59,18 @@ class Web:
             if (mock := self._mock_for(request)) and mock.times:
                 mock.times -= 1
         if mock:
+            note("mocks", request.url)
             body = (
                 mock.body.encode() if isinstance(mock.body, str) else msgspec.json.encode(mock.body)
             )
             yield Reply(mock.status, mock.headers, iter([body]), "mock", secure_output)
         elif self._may_call(request, host):
-            with self._send(request, attempt) as reply:
+            with self._send(request, attempt, note) as reply:
                 yield replace(reply, secure=secure_output)
         else:
-            yield self._stand_in(request, attempt, secrets, secure_input)
+            reply = self._stand_in(request, attempt, secrets, secure_input)
+            note("stand_ins", request.url)
+            yield reply
 
     def goes_out(self, request: Request) -> bool:
         return self._mock_for(request) is None and self._may_call(request, request.host)
@@ -109,7 +119,7 @@ class Web:
         return Reply(200, {}, iter([b"{}"]), "outbox")
 
     @contextmanager
-    def _send(self, request: Request, attempt: Attempt) -> Iterator[Reply]:
+    def _send(self, request: Request, attempt: Attempt, note: NoteTouch) -> Iterator[Reply]:
         import httpx
 
         request = self._as_sent(request)
@@ -123,7 +133,7 @@ class Web:
             )
             if request.method != "GET" and not request.repeatable:
                 attempt.point_of_no_return()
-            response = self._follow(request, outgoing)
+            response = self._follow(request, outgoing, note)
         with closing(response):
             names = (name.decode("latin-1") for name, _ in response.headers.raw)
             spelled = {name: response.headers[name] for name in names}
@@ -141,7 +151,7 @@ class Web:
             request = request.with_headers(credentials)
         return request
 
-    def _follow(self, request: Request, outgoing: httpx.Request) -> httpx.Response:
+    def _follow(self, request: Request, outgoing: httpx.Request, note: NoteTouch) -> httpx.Response:
         """Redirects are followed here, so that each hop meets the sandbox's rule."""
         import httpx
 
@@ -155,6 +165,7 @@ class Web:
                 )
             auth = httpx.DigestAuth(*hop.digest()) if hop.digest else None
             client = self._client(hop.tls(), loopback=is_loopback(host))
+            note("real", str(outgoing.url))
             response = client.send(outgoing, stream=True, auth=auth)
             if response.next_request is None or not request.follows:
                 return response

@@ -16,8 +16,9 @@ from headrace.values import JsonObject, find_name
 
 from . import messages, plans, queues, reruns
 from .messages import ChildRequest, RunPlan, pack
-from .records import UNFINISHED, Invoker, Run, changed
+from .records import UNFINISHED, Invoker, Run, Touched, changed
 from .runtime import Runtime
+from .touched import require_same_services
 
 MAX_DEPTH = 30
 _STARTING = [threading.Lock() for _ in range(64)]
@@ -105,6 +106,8 @@ def rerun(
     if earlier.sandboxed == runtime.links.reach.live:
         was, fix = ("in the sandbox", "without") if earlier.sandboxed else ("live", "with")
         raise HeadraceError(f"The run {earlier_id} ran {was}. Rerun it {fix} --live.")
+    if from_failed or from_activity:
+        require_same_services(runtime.log, runtime.links, runtime.factory, earlier)
     reruns.note_recovery_by_parent(runtime, earlier)
     return start_run(
         runtime,
@@ -260,6 +263,7 @@ def _new_run(
         run_start=now,
         invoked_by=changed(invoker, outputs=redact(invoker.outputs)),
         sandboxed=not runtime.links.reach.live,
+        touched=Touched(),
         host=runtime.host_id,
         definitions=start.definitions,
         parameters=shown,

@@ -11,11 +11,12 @@ from headrace.definitions.documents import Contents
 from headrace.errors import HeadraceError
 from headrace.values import JsonObject
 
-from .records import UNFINISHED, ActivityRun, Run, RunSummary, Status, changed
+from .records import UNFINISHED, ActivityRun, Run, RunSummary, Status, Touched, changed
 from .storage import Storage
 from .storage.shelf import Shelf, newest_first
 
 FORMAT_VERSION = 1
+_MOST_TOUCHED = 100
 _encode = msgspec.json.encode
 
 
@@ -30,6 +31,7 @@ class RunLog:
         """Each is told of every record that this process writes."""
         self._is_alive = is_alive
         self._longest_noted = 0
+        self._touched = Shelf(storage, "touched/")
         Shelf(storage, "").check_format(FORMAT_VERSION, "This run log")
 
     def create(self, run: Run) -> bool:
@@ -50,11 +52,28 @@ class RunLog:
         self._longest_noted = max(magnitude, self._longest_noted)
         if run.status not in UNFINISHED:
             self.storage.delete(f"unfinished/{run.run_id}")
+            run = self._store_touched(run)
         self._announce([run])
+
+    def add_touched(self, run: Run, kind: str, name: str) -> None:
+        """It is kept under a key of its own until the run ends, as activities add to it at once."""
+
+        def added(touched: Touched) -> Touched:
+            names = sorted({*getattr(touched, kind), name})
+            return (
+                changed(touched, **{kind: tuple(names)}) if len(names) <= _MOST_TOUCHED else touched
+            )
+
+        if run.touched is not None and added(run.touched) != run.touched:
+            self._touched.edit(run.run_id, Touched, Touched(), added)
+            # A child that it didn't wait for may outlast it.
+            stored = Shelf(self.storage, "runs/").get(run.run_id, Run)
+            if stored and stored.status not in UNFINISHED:
+                self._store_touched(stored)
 
     def remove(self, run: RunSummary) -> None:
         """Its listing goes last, so that a removal that was cut short is found again."""
-        for kind in ("activities", "stopped", "unfinished", "reruns", "runs"):
+        for kind in ("activities", "stopped", "unfinished", "reruns", "touched", "runs"):
             self.storage.delete(f"{kind}/{run.run_id}")
         self.storage.delete(_listing_key(run))
 
@@ -207,9 +226,21 @@ class RunLog:
             yield self._as_it_stands(msgspec.json.decode(stored.value, type=RunSummary))
 
     def _as_it_stands[S: RunSummary](self, run: S) -> S:
-        if run.status in UNFINISHED and run.host and not self._is_alive(run.host):
-            return interrupted(run)
-        return run
+        if run.status not in UNFINISHED:
+            return run
+        run = self._with_touched(run)
+        return interrupted(run) if run.host and not self._is_alive(run.host) else run
+
+    def _with_touched[S: RunSummary](self, run: S) -> S:
+        touched = self._touched.get(run.run_id, Touched)
+        return changed(run, touched=touched) if touched else run
+
+    def _store_touched(self, ended: Run) -> Run:
+        """Read again after each write, which may have replaced a fuller one."""
+        while (fuller := self._with_touched(ended)) != ended:
+            ended = fuller
+            self.storage.put({f"runs/{ended.run_id}": _encode(ended), **_listings(ended)})
+        return ended
 
     def _announce(self, records: Iterable[Run | ActivityRun]) -> None:
         for record in records:

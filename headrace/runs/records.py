@@ -73,6 +73,14 @@ class Invoker(Record, kw_only=True, frozen=True):
     pipeline_run_id: str | None = None
 
 
+class Touched(Record, kw_only=True, frozen=True):
+    """The linked services, hosts and mocked activities that a run and its children used."""
+
+    real: tuple[str, ...] = ()
+    stand_ins: tuple[str, ...] = ()
+    mocks: tuple[str, ...] = ()
+
+
 class RunSummary(Record, kw_only=True, frozen=True):
     run_id: str
     run_group_id: str
@@ -85,6 +93,9 @@ class RunSummary(Record, kw_only=True, frozen=True):
     duration_in_ms: int | None = None
     invoked_by: Invoker
     sandboxed: bool
+    """It ran without `--live`. It may still have touched something real."""
+    touched: Touched | None = None
+    """None where the release that began the run didn't record this."""
     host: str | None = None
     """The local process that runs it."""
     is_latest: bool = True

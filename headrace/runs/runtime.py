@@ -8,6 +8,7 @@ from typing import Protocol
 
 from headrace.config import Config
 from headrace.connectors.links import Linker, Links
+from headrace.connectors.reach import TouchKind
 from headrace.connectors.web import Web
 from headrace.definitions.documents import Contents, Kind
 from headrace.definitions.factory import Factory
@@ -25,6 +26,7 @@ from .messages import Ambient, Payload
 from .records import ActivityRun, changed
 from .storage.shelf import digest
 from .system import global_parameters
+from .touched import note_touch
 
 
 class Engine(Protocol):
@@ -91,6 +93,7 @@ class Runtime:
         self._pinned = lru_cache(maxsize=16)(self._read_pinned)
         self._validator = lru_cache(maxsize=16)(partial(validator_for, links))
         self._pin = lru_cache(maxsize=256)(self._write_pinned)
+        self._note_touch = lru_cache(maxsize=4096)(self._write_touch)
         self._validating = threading.Lock()
 
     def verdict(self, factory: Factory, pipeline: str) -> Verdict:
@@ -132,7 +135,8 @@ class Runtime:
     def linker(self, definitions: str, run_id: str, ambient: Ambient | None) -> Linker:
         values: JsonObject = {"pipeline": ambient.system, "item": ambient.item} if ambient else {}
         scope = ResourceScope(values, self.engine.now)
-        return Linker(self.links, self.pinned(definitions)[1], scope, run_id)
+        note = partial(self._note_touch, run_id)
+        return Linker(self.links, self.pinned(definitions)[1], scope, run_id, note)
 
     def record(self, records: Iterable[ActivityRun], secrets: Collection[str] = ()) -> None:
         self.log.record(self.redacted(record, secrets) for record in records)
@@ -151,6 +155,9 @@ class Runtime:
             delivered=shown[3],
             masked=record.masked or shown[1] != record.output,
         )
+
+    def _write_touch(self, run_id: str, kind: TouchKind, name: str) -> None:
+        note_touch(self.log, run_id, kind, self.links.redactor.redact(name))
 
     def _write_pinned(
         self, factory: Factory, mocked: frozenset[str], pipeline: str, day: datetime

@@ -14,7 +14,7 @@ from headrace.errors import HeadraceError, suggest
 from headrace.local.host import LocalHost
 from headrace.local.workspace import Workspace
 from headrace.runs import launch
-from headrace.runs.records import ActivityRun
+from headrace.runs.records import ActivityRun, Touched
 from headrace.validation.settings import unknown_activities
 from headrace.values import Json, JsonObject
 
@@ -27,6 +27,7 @@ class FinishedRun:
     variables: JsonObject = field(repr=False)
     return_value: JsonObject = field(repr=False)
     activity_runs: list[ActivityRun] = field(repr=False)
+    touched: Touched | None = field(default=None, repr=False)
 
     def activities(self, name: str) -> list[ActivityRun]:
         """Every attempt of an activity, in item order."""
@@ -144,5 +145,11 @@ class SandboxedFactory:
         alerts.settle(self.host.runtime)
         records = self.host.runtime.log.activity_runs(run)
         return FinishedRun(
-            run.status, run.message, run_id, run.variables, run.pipeline_return_value, records
+            run.status,
+            run.message,
+            run_id,
+            run.variables,
+            run.pipeline_return_value,
+            records,
+            run.touched,
         )

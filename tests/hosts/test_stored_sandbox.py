@@ -66,6 +66,12 @@ def test_its_runs_read_as_they_did(reported):
         assert as_far_as(report, headrace("runs", report["runId"])) == report
 
 
+def test_its_runs_do_not_claim_to_have_touched_nothing_real(mill):
+    assert {run["touched"] for run in headrace("runs")} == {None}
+    listed = CliRunner().invoke(cli.headrace, ["runs"]).stdout
+    assert (listed.count("not recorded"), listed.count("sandbox")) == (5, 0)
+
+
 def test_each_service_lands_where_it_did(mill):
     landings = {s["name"]: s["lands"] for s in headrace("validate")["linkedServices"]}
     del landings["Vault"]

@@ -46,6 +46,7 @@ class PipelineRun(Record, kw_only=True, frozen=True):
     until: str | None
     withheld_parameters: list[str]
     sandboxed: bool
+    touched: records.Touched | None
     interrupted: bool
 
 

@@ -136,13 +136,22 @@ function summary(run, rerun, wasRunning) {
       ["Started", moment(run.runStart)],
       ["Took", duration(run.durationInMs)],
       ["Started by", by.pipelineRunId ? link(`${by.pipelineName} › ${by.name}`, "runs", by.pipelineRunId) : by.name],
-      ["Ran", run.sandboxed ? "In the sandbox" : "Live"],
+      ["Ran", whereItRan(run)],
+      ["Real services", run.touched?.real.join(", ")],
+      ["Stand-ins", run.touched?.standIns.join(", ")],
+      ["Mocks", run.touched?.mocks.join(", ")],
       ["Only as far as", run.until],
       ["Rerun of", run.runGroupId !== run.runId && link(run.runGroupId.slice(0, 8), "runs", run.runGroupId)],
       ["Run id", h("code", run.runId)],
     ]),
     run.message && h(".verdict", notice("bad", run.message)),
   ];
+}
+
+function whereItRan({ sandboxed, touched }) {
+  if (!sandboxed) return "Live";
+  if (!touched) return "Not live. What it touched wasn't recorded.";
+  return touched.real.length ? "Beyond the sandbox" : "In the sandbox";
 }
 
 function rerunFrom(run, outline, from) {

@@ -37,7 +37,8 @@ function tagsOf(run) {
   const tags = [
     run.runGroupId !== run.runId && "rerun",
     run.until && "debug",
-    run.sandboxed === host.about.live && (run.sandboxed ? "sandbox" : "live"),
+    !run.sandboxed && !host.about.live && "live",
+    run.sandboxed && (run.touched?.real.length ? "real" : host.about.live && (run.touched ? "sandbox" : "not live")),
   ];
   return tags.filter(Boolean).map((tag) => h("span.tag", tag));
 }
