@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import Flag, auto
 from functools import lru_cache, reduce
 from operator import getitem
 
@@ -13,12 +12,12 @@ from headrace.definitions.factory import Factory
 from headrace.expressions import is_dynamic
 from headrace.values import SECURE_TYPES, Json, JsonObject, member
 
-from .patterns import Span, is_secret_name, merged, random_spans, secret_spans
+from .patterns import Span, is_secret_name, may_hold_secret, merged, random_spans, secret_spans
 
 type Path = tuple[str | int, ...]
 
 _DECLARATIONS = ("parameters", "variables", "globalparameters")
-_DESCRIPTIVE = ("type", "description", "metadata")
+_DESCRIPTIVE = ("type", "description", "metadata", "variablename", "libraryname")
 _ABOUT_COLUMNS = ("translator", "schema", "structure", "paginationrules")
 # ADF types these as secrets, though elsewhere they are ordinary names.
 _SECRET_PROPERTIES = ("clientkey", "consumerkey", "licensekey", "credential", "authheaders")
@@ -39,16 +38,8 @@ _READ = re.compile(
 )
 _CODE = "\x01"
 _DEEPEST_CALL = 5
-
-
-class _In(Flag):
-    """What a value is inside."""
-
-    NOTHING = 0
-    SECRET = auto()
-    SECURE_TYPE = auto()
-    SECURE_ACTIVITY = auto()
-    INPUT = auto()
+# What a value is inside, as bits. An enum's Flag would triple the time of a search.
+_NOTHING, _SECRET, _SECURE_TYPE, _SECURE_ACTIVITY, _INPUT = 0, 1, 2, 4, 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +90,7 @@ class Finder:
         names, settings = set[str](), set[str]()
         while True:  # A parameter may be declared before the use that shows it to be a secret.
             search = _Search(self, depth, Found(names=set(names), settings=set(settings)))
-            search.walk(value, (), _In.SECURE_ACTIVITY if secure_input else _In.NOTHING)
+            search.walk(value, (), _SECURE_ACTIVITY if secure_input else _NOTHING)
             found = search.found
             if (found.names, found.settings) == (names, settings):
                 return found
@@ -112,7 +103,7 @@ class Finder:
         search = _Search(self, 0, Found())
         for name, value in settings.items():
             is_secret = name.casefold() in read or is_secret_name(name)
-            search.walk(value, (name,), _In.SECRET if is_secret else _In.NOTHING)
+            search.walk(value, (name,), _SECRET if is_secret else _NOTHING)
         return search.found.secrets
 
     def secret_parameters(self, name: Json, depth: int) -> set[str]:
@@ -157,58 +148,59 @@ class _Search:
     depth: int
     found: Found
 
-    def walk(self, value: Json, path: Path, inside: _In) -> None:
+    def walk(self, value: Json, path: Path, inside: int) -> None:
         if isinstance(value, str):
-            self._text(value, path, inside)
+            if inside & ~_INPUT or may_hold_secret(value) or path[-1:] == ("connectionString",):
+                self._text(value, path, inside)
         elif isinstance(value, list):
             for index, item in enumerate(value):
                 self.walk(item, (*path, index), inside)
         elif isinstance(value, dict):
             self._object(value, path, inside)
-        elif type(value) is int and _is_secret_number(path, inside):
+        elif inside and type(value) is int and _is_secret_number(path, inside):
             self.found.secrets.append(Secret(path, str(value), [(0, len(str(value)))]))
 
-    def _object(self, holder: JsonObject, path: Path, inside: _In) -> None:
+    def _object(self, holder: JsonObject, path: Path, inside: int) -> None:
         fields = {key.lower(): item for key, item in holder.items()}
         kind, owner = str(fields.get("type")).lower(), str(path[-1]).lower() if path else ""
         if kind == "azurekeyvaultsecret" or "referencename" in fields:
-            inside &= _In.SECURE_ACTIVITY
+            inside &= _SECURE_ACTIVITY
         elif kind in SECURE_TYPES:
-            inside |= _In.SECRET | _In.SECURE_TYPE
-        is_secure = str(member(fields.get("policy"), "secureInput")).lower() == "true"
+            inside |= _SECRET | _SECURE_TYPE
         for key, item in holder.items():
             name, within = key.strip().lower(), inside
             if name == "globalparameters" and isinstance(item, dict):
                 self.found.names.update(self.found.settings)  # A template holds both.
             if name in _DECLARATIONS and isinstance(item, dict):
-                self._parameters(fields, item, (*path, key), inside | _In.INPUT)
+                self._parameters(fields, item, (*path, key), inside | _INPUT)
                 continue
             if name in _ABOUT_COLUMNS and isinstance(item, dict | list) and not inside:
                 continue
             if name in _DESCRIPTIVE and (kind != "none" or name == "type"):
-                within = _In.NOTHING
+                within = _NOTHING
             elif name == "typeproperties":
-                within = _In.SECURE_ACTIVITY if is_secure else _In.NOTHING
+                is_secure = str(member(fields.get("policy"), "secureInput")).lower() == "true"
+                within = _SECURE_ACTIVITY if is_secure else _NOTHING
                 if kind == "azuresearch" and isinstance(item, dict):
-                    self.walk(item.get("key"), (*path, key, "key"), _In.SECRET)
+                    self.walk(item.get("key"), (*path, key, "key"), _SECRET)
                     item = {other: item[other] for other in item if other != "key"}
             elif self._is_secret(holder, key, owner, inside):
-                within |= _In.SECRET
+                within |= _SECRET
             elif name in _INPUTS:
-                within |= _In.INPUT
+                within |= _INPUT
             self.walk(item, (*path, key), within)
 
-    def _is_secret(self, holder: JsonObject, key: str, owner: str, inside: _In) -> bool:
+    def _is_secret(self, holder: JsonObject, key: str, owner: str, inside: int) -> bool:
         name = key.strip().lower()
         if name == "value":
             variable = str(holder.get("variableName")).casefold()
             return is_named_as_secret(holder) or variable in self.found.names
         is_header = owner in ("headers", "additionalheaders") and not _PUBLIC_HEADER.fullmatch(name)
-        if is_header and _In.SECURE_ACTIVITY in inside and not is_dynamic(holder[key]):
+        if is_header and inside & _SECURE_ACTIVITY and not is_dynamic(holder[key]):
             return True
         return is_secret_name(key) or (owner == "typeproperties" and name in _SECRET_PROPERTIES)
 
-    def _parameters(self, holder: JsonObject, given: JsonObject, path: Path, inside: _In) -> None:
+    def _parameters(self, holder: JsonObject, given: JsonObject, path: Path, inside: int) -> None:
         """Those that a definition declares, or that it passes to another."""
         reference = holder.get("pipeline") or holder.get("pipelinereference") or holder
         called = member(reference, "referenceName")
@@ -219,20 +211,20 @@ class _Search:
             if not called and str(member(value, "type")).lower() in SECURE_TYPES:
                 names.add(name.casefold())
             is_secret = name.casefold() in names or is_secret_name(name)
-            self.walk(value, (*path, name), inside | _In.SECRET if is_secret else inside)
+            self.walk(value, (*path, name), inside | _SECRET if is_secret else inside)
 
-    def _text(self, text: str, path: Path, inside: _In) -> None:
+    def _text(self, text: str, path: Path, inside: int) -> None:
         literal = _without_code(text)
         # ADF Studio types a connection string or URL as secure, whatever its parameters are for.
         is_composed = literal != text and re.search(f"[=/]{_CODE}|://", literal)
-        is_whole = _In.SECRET in inside and not is_composed
+        is_whole = inside & _SECRET and not is_composed
         spans = [(0, len(text))] if is_whole else secret_spans(literal)
         key = str(path[-1]).lower() if path else ""
         private = key == "connectionstring"
-        if _In.SECURE_ACTIVITY in inside and key != "referencename":
+        if inside & _SECURE_ACTIVITY and key != "referencename":
             spans += random_spans(literal)
             if literal == text:
-                private |= _In.INPUT in inside
+                private |= bool(inside & _INPUT)
                 if key == "url" and (url := _URL_PATH.match(text)):
                     private = not _PUBLIC_PATHS.match(text)
                     spans += [url.span(1)] if private else []
@@ -253,9 +245,9 @@ class _Search:
             yield from (piece.span() for piece in pieces)
 
 
-def _is_secret_number(path: Path, inside: _In) -> bool:
+def _is_secret_number(path: Path, inside: int) -> bool:
     """Under most names, such as AccountKey, a number is a row's id."""
-    return _In.SECURE_TYPE in inside or (_In.SECRET in inside and "password" in str(path).lower())
+    return bool(inside & (_SECRET if "password" in str(path).lower() else _SECURE_TYPE))
 
 
 def _without_code(text: str) -> str:
