@@ -11,18 +11,21 @@ from headrace.copying.logs import Log, logging_to
 from headrace.copying.settings import CopySettings
 from headrace.copying.translator import Translator, check_additions, check_structure
 from headrace.datasets import DATASET_TYPES
+from headrace.datasets.base import Use
 from headrace.definitions import shapes
 from headrace.errors import HeadraceError, Problem
 from headrace.formats import LEGACY_DATASETS
 from headrace.rows.threads import REMOTE_WORKERS
-from headrace.runs.calls import Call, Review, Split
-from headrace.runs.records import Failure
+from headrace.runs.calls import Call, Pending, Review, Split
+from headrace.runs.records import Failure, changed
 from headrace.runs.system import timestamp
+from headrace.runs.unfinished import Delivered
 from headrace.values import Json, JsonObject, find_name, member
 
 if TYPE_CHECKING:
+    from headrace.copying.inputs import Inputs
     from headrace.copying.job import Job
-    from headrace.copying.shares import State
+    from headrace.copying.shares import Share, State
 
 Settings = CopySettings
 
@@ -52,35 +55,41 @@ def check(review: Review) -> Iterator[Problem]:
 
 def run(settings: Settings, call: Call) -> JsonObject | Split:
     from headrace.copying import shares
+    from headrace.copying.inputs import AlreadyDelivered
 
     if not (settings.inputs and settings.outputs):
         raise HeadraceError("A Copy needs a source dataset and a sink dataset.")
     if call.state is None:
-        start = datetime.now(UTC)
-        with _job(settings, call) as (job, log):
-            job.run()
-        # A share has as many files under way as a whole copy would.
-        at_once = job.most_workers and max(1, job.most_workers // REMOTE_WORKERS)
-        state = shares.State(job.tally, start, job.types, at_once, log.folder, job.shared_folder)
-        left = [shares.Share(files) for files in job.shares]
+        try:
+            state, left, inputs = _begin(settings, call)
+        except AlreadyDelivered as earlier:
+            return earlier.output
     else:
-        state = msgspec.convert(call.state, shares.State)
-        state.tally.add(msgspec.convert(call.results, list[shares.Tally]))
-        doomed = shares.cut(state.tally.take_doomed(), lambda file: file.name)
-        left = [shares.Share(files, delete=True) for files in doomed]
+        state, left = msgspec.convert(call.state, shares.State), []
+        inputs = _inputs(call, *_ends(settings, call))
+        call.work.update()  # So that its record goes once it has succeeded.
+        if not state.output:
+            state.tally.add(msgspec.convert(call.results, list[shares.Tally]))
+    if not (left or state.output):
+        left = _conclude(settings, call, state, inputs)
     if left:
         return Split(msgspec.to_builtins(left), msgspec.to_builtins(state), state.at_once)
-    if state.place:
-        call.attempt.delivered(state.place)
-    return _output(settings, state)
+    for place in state.places:
+        call.attempt.delivered(place)
+    assert state.output
+    return state.output
 
 
 def run_share(settings: Settings, call: Call, work: Json) -> Json:
     from headrace.copying.shares import Share
 
-    share = msgspec.convert(work, Share)
-    with _job(settings, call) as (job, _):
-        (job.remove if share.delete else job.run)(share.files)
+    share, ends = msgspec.convert(work, Share), _ends(settings, call)
+    inputs = _inputs(call, *ends, share.name_id)
+    if share.deletes:
+        inputs.remove([share.deletes], call.attempt)
+        return None
+    with _job(settings, call, ends, inputs) as (job, _):
+        job.run(share.files)
     return msgspec.to_builtins(job.tally)
 
 
@@ -92,15 +101,73 @@ def failure_output(failure: Failure) -> JsonObject:
     }
 
 
+def _begin(settings: Settings, call: Call) -> tuple[State, list[Share], Inputs]:
+    """Copy everything, or else cut the files into shares."""
+    from headrace.copying.shares import Share, State
+
+    start, ends = datetime.now(UTC), _ends(settings, call)
+    inputs = _inputs(call, *ends)
+
+    def state() -> State:
+        # A share has as many files under way as a whole copy would.
+        at_once = job.most_workers and max(1, job.most_workers // REMOTE_WORKERS)
+        places = [job.shared_folder] if job.shared_folder else list(call.attempt.places)
+        replaces = bool(job.deletes) and job.replaces()
+        return State(
+            job.tally, start, job.types, at_once, log.folder, places, job.deletes, replaces
+        )
+
+    def go_on_if_lost() -> None:
+        call.attempt.will_return(lambda: Pending(msgspec.to_builtins(state()), 0))
+
+    try:
+        with _job(settings, call, ends, inputs) as (job, log):
+            job.run(
+                written_source=lambda: member(call.written(), "source"), before_commit=go_on_if_lost
+            )
+    except Exception:
+        inputs.take_back()
+        raise
+    return state(), [Share(files, inputs.name_id) for files in job.shares], inputs
+
+
+def _conclude(settings: Settings, call: Call, state: State, inputs: Inputs) -> list[Share]:
+    """Everything is copied, so remove the sources. Gives the shares, if there are many."""
+    from headrace.copying import shares
+
+    state.output, removals = _output(settings, state), inputs.replacements()
+    copied, state.tally.copied = state.tally.copied, []
+    # A file with a skipped row may be the only place that still has that row.
+    if state.deletes and copied and not state.tally.counters.get("rowsSkipped"):
+        removals.append(changed(state.deletes, files=copied))
+    if removals:
+        inputs.deliver(Delivered(removals, state.output, state.places, state.replaces))
+    if len(removals) == 1 and not removals[0].files[0].to and shares.is_many(removals[0].files):
+        return shares.cut_deletes(removals[0])
+    inputs.remove(removals, call.attempt)
+    return []
+
+
+def _ends(settings: Settings, call: Call) -> tuple[Use, Use]:
+    source = call.use(settings.inputs[0], settings.source, call.where / "source")
+    return source, call.use(settings.outputs[0], settings.sink, call.where / "sink")
+
+
+def _inputs(call: Call, source: Use, sink: Use, name_id: str = "") -> Inputs:
+    from headrace.copying.inputs import Inputs
+
+    return Inputs(call.work, call.attempt, lambda: [source.link, sink.link], name_id)
+
+
 @contextmanager
-def _job(settings: Settings, call: Call) -> Iterator[tuple[Job, Log]]:
+def _job(
+    settings: Settings, call: Call, ends: tuple[Use, Use], inputs: Inputs
+) -> Iterator[tuple[Job, Log]]:
     from headrace.copying.job import Job
 
-    source = call.use(settings.inputs[0], settings.source, call.where / "source")
-    sink = call.use(settings.outputs[0], settings.sink, call.where / "sink")
     folder = f"copyactivity-logs/{call.dispatch.record.activity_name}"
     with logging_to(settings.log_location(), folder, _LOG_COLUMNS, call) as log:
-        yield Job(settings, source, sink, log, call.where), log
+        yield Job(settings, *ends, inputs, log, call.where), log
 
 
 def _output(settings: Settings, state: State) -> JsonObject:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from headrace.connectors.stores import Entry, FileStore, Missing
 from headrace.copying.logs import LogLocation, logging_to
 from headrace.datasets import files, kind_of
+from headrace.datasets.files import bounds
 from headrace.datasets.files.selection import Selection
 from headrace.definitions.model import Reference
 from headrace.definitions.shapes import Shape
@@ -40,7 +41,9 @@ def check(review: Review) -> Iterator[Problem]:
 def run(settings: Settings, call: Call) -> JsonObject:
     began = time.monotonic()
     use = call.use(settings.dataset, {"storeSettings": settings.store_settings}, call.where)
+    bounds.check_expressions(use, call.written, allow_blank=False)
     selection = Selection(use, recursive_by_default=settings.recursive)
+    bounds.check_selection(selection)
     narrowed = selection.filtered and not selection.files.has_containers
     if not (selection.path or selection.settings.wildcard_folder_path or narrowed):
         raise HeadraceError(
@@ -57,6 +60,7 @@ def run(settings: Settings, call: Call) -> JsonObject:
     workers = workers_for(store.remote, connections, settings.max_concurrent_connections)
     location = settings.log_storage_settings if settings.enable_logging else None
     doomed = _files(selection)
+    bounds.check_links(store, selection.root, (file.path for file in doomed))
     with logging_to(location, "", ("Name", "Category", "Status", "Error"), call) as log:
 
         def delete(entry: Entry) -> None:
@@ -93,7 +97,7 @@ def _files(selection: Selection) -> list[Entry]:
 
 def _folders(store: FileStore, folder: Entry | None) -> Iterator[Entry]:
     """The deepest first."""
-    if folder is not None and folder.is_folder:
+    if folder is not None and folder.is_folder and not store.is_link(folder.path):
         for child in list(store.list(folder.path)):
             yield from _folders(store, child)
         yield folder

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from headrace.definitions.data_flow import FlowReference
-from headrace.definitions.documents import is_inside
 from headrace.definitions.shapes import Shape
 from headrace.errors import Problem
 from headrace.runs.calls import Call, Review
@@ -36,7 +35,7 @@ def check(review: Review) -> Iterator[Problem]:
 def run(settings: Settings, call: Call) -> JsonObject:
     from headrace.dataflow.running.job import run_flow
 
-    written = _parameters_as_written(call)
+    written = member(member(call.written(), "dataflow"), "parameters")
     parameters = {
         name: _kept_as_text(value, member(written, name))
         for name, value in settings.dataflow.parameters.items()
@@ -47,18 +46,6 @@ def run(settings: Settings, call: Call) -> JsonObject:
         continue_on_error=settings.continue_on_error,
         first_row_only=bool(settings.cache_sinks and settings.cache_sinks.first_row_only),
     )
-
-
-def _parameters_as_written(call: Call) -> Json:
-    factory = call.linker.factory
-    pipelines = (d for d in factory.contents.documents if d.kind == "pipeline")
-    beside = (
-        factory.pipeline(d.name)
-        for d in pipelines
-        if is_inside(call.where.path, d.path) and d.file == call.where.file
-    )
-    own = (each for p in beside for each in p.walk() if each.properties_where == call.where)
-    return next((member(member(each.properties, "dataflow"), "parameters") for each in own), None)
 
 
 def _kept_as_text(value: Json, written: Json) -> Json:

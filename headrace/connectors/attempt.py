@@ -1,7 +1,7 @@
 """What a connector may ask of, and must tell, the activity attempt that it works for."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from uuid import UUID
@@ -30,6 +30,8 @@ class Attempt:
 
     id = "00000000-0000-0000-0000-000000000000"
     """The activity run's id."""
+    places: Collection[str] = ()
+    """Where it has `delivered` results so far."""
 
     def checkpoint(self) -> None:
         """Raise `Stopped` if the attempt should end. Cheap: call it for every batch."""

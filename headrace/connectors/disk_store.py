@@ -40,6 +40,10 @@ class DiskStore(FileStore):
             elif not any(local.iterdir()):
                 local.rmdir()
 
+    def is_link(self, path: str) -> bool:
+        local = self._local(path)
+        return local.is_symlink() or local.is_junction()
+
     def _local(self, path: str) -> Path:
         """Where `path` is on disk, unless the store refuses that name."""
         raise NotImplementedError

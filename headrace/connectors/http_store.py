@@ -14,7 +14,7 @@ from headrace.values import member
 
 from .attempt import Attempt
 from .endpoint import Endpoint
-from .stores import Entry, FileStore, StoreError
+from .stores import Entry, FileStore, StoreError, join
 from .web_messages import Reply, Request
 
 _KEPT = 8 * 1024 * 1024
@@ -25,10 +25,13 @@ _READ_ONLY = "An HTTP dataset can only be read. To send rows, use a REST dataset
 class HttpStore(FileStore):
     """Every path means that file. It is asked for once, as many servers don't answer HEAD."""
 
-    def __init__(self, endpoint: Endpoint, request: Request, fallback_name: str) -> None:
+    def __init__(
+        self, endpoint: Endpoint, request: Request, relative_url: str, fallback_name: str
+    ) -> None:
         self._endpoint, self._request = endpoint, request
-        last = unquote(urlsplit(request.place).path.rpartition("/")[2]).strip(". ")
-        self._name = re.sub(r'[\\/<>:"|?*\x00-\x1f]', "_", last or fallback_name)
+        folders = map(_as_name, urlsplit(relative_url).path.split("/")[:-1])
+        name = _as_name(urlsplit(request.place).path.rpartition("/")[2])
+        self._path = join(*folders, name or _as_name(fallback_name))
         self._entry: Entry | None = None
         self._unread: Download | None = None
 
@@ -38,7 +41,7 @@ class HttpStore(FileStore):
     def stat(self, path: str) -> Entry:
         if self._entry is None:
             self._unread = Download(self._endpoint.open(self._request))
-            self._entry = Entry(self._name, is_folder=False, size=self._unread.size)
+            self._entry = Entry(self._path, is_folder=False, size=self._unread.size)
         return self._entry
 
     def list(self, folder: str, *, recursive: bool = False) -> Iterator[Entry]:
@@ -55,6 +58,11 @@ class HttpStore(FileStore):
 
     def delete(self, entry: Entry) -> None:
         raise StoreError(_READ_ONLY)
+
+
+def _as_name(step: str) -> str:
+    """A step of a URL's path, as a name that any store can hold."""
+    return re.sub(r'[\\/<>:"|?*\x00-\x1f]', "_", unquote(step).strip(". "))
 
 
 class Download(io.RawIOBase):

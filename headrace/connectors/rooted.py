@@ -13,7 +13,7 @@ from .stores import Entry, FileStore, join, steps_of
 class Rooted(FileStore):
     def __init__(self, whole: FileStore, root: str) -> None:
         self.whole, self.root = whole, root
-        self.remote = whole.remote
+        self.remote, self.trusts_named_links = whole.remote, whole.trusts_named_links
 
     def outside(self, path: str) -> str:
         """`path` as the whole store spells it."""
@@ -42,6 +42,9 @@ class Rooted(FileStore):
     def delete(self, entry: Entry) -> None:
         if entry.path:
             self.whole.delete(self._outward(entry))
+
+    def is_link(self, path: str) -> bool:
+        return self.whole.is_link(self.outside(path))
 
     def with_metadata(self, metadata: dict[str, str]) -> FileStore | None:
         whole = self.whole.with_metadata(metadata)

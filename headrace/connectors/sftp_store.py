@@ -58,6 +58,9 @@ class SftpStore(TreeStore):
             elif entry.path and not self._scan(entry.path, recursive=False):
                 self._ask(entry.path, lambda sftp, name: sftp.rmdir(name))
 
+    def is_link(self, path: str) -> bool:
+        return self._ask(path, lambda sftp, name: sftp.islink(name))
+
     def set_up(self, *, absolute: bool, renames: bool) -> SftpStore:
         return SftpStore(self.session, absolute, renames)
 

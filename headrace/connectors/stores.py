@@ -3,6 +3,7 @@
 A path is `container/folder/file`, with forward slashes and none at either end.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from typing import BinaryIO, Protocol
 from headrace.errors import HeadraceError
 
 from .attempt import Attempt
+
+PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
+"""The name of a file that Headrace has written, and has yet to put in its place."""
 
 
 class StoreError(HeadraceError):
@@ -74,6 +78,8 @@ class FileStore(Protocol):
 
     remote: bool = True
     """Whether each call waits on a network, so that many are best made at once."""
+    trusts_named_links: bool = True
+    """Whether files may be deleted through a link to a folder, if a definition names that link."""
 
     def locate(self, path: str) -> str:
         """Where `path` is, for people to read: a local path, or a URL with no secret."""
@@ -100,6 +106,10 @@ class FileStore(Protocol):
     def delete(self, entry: Entry) -> None:
         """Remove a file or an empty folder, if it is still there."""
 
+    def is_link(self, path: str) -> bool:
+        """Whether `path` is a symbolic link, or a Windows junction."""
+        return False
+
     def fetch(self, source: FileStore, file: Entry, path: str, attempt: Attempt) -> bool:
         """Have the service itself copy `file` to `path`, whole. False if it can't."""
         return False
@@ -116,6 +126,11 @@ class FileStore(Protocol):
     def close(self) -> None:
         """Let go of any connection."""
         return
+
+
+def place_of(store: FileStore, path: str) -> str:
+    """A key for a file, which is the same through any linked service that leads to it."""
+    return f"{store.locate('').rstrip('/')}/{path}"
 
 
 def join(*pieces: str | None) -> str:

@@ -1,15 +1,12 @@
 """What stores with real folders share. They have no containers."""
 
-import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from .attempt import Attempt
-from .stores import BadName, Entry, FileStore, StoreError, join, steps_of
-
-_PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
+from .stores import PARTIAL, BadName, Entry, FileStore, StoreError, join, steps_of
 
 
 class TreeStore(FileStore):
@@ -19,7 +16,7 @@ class TreeStore(FileStore):
         for entry in sorted(self._scan(folder, recursive), key=lambda entry: entry.order):
             if recursive and entry.is_folder:
                 yield from self.list(entry.path, recursive=True)
-            elif not _PARTIAL.fullmatch(entry.name):
+            elif not PARTIAL.fullmatch(entry.name):
                 yield entry
 
     @contextmanager

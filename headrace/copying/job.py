@@ -1,40 +1,53 @@
 """One execution of a Copy activity: from its two datasets to its counters."""
 
-import hashlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import BinaryIO
+from functools import partial
 
-from headrace.connectors.stores import BadName, Changed, Forbidden, Missing, StoreError
+from headrace.connectors.stores import (
+    BadName,
+    Changed,
+    Forbidden,
+    Missing,
+    StoreError,
+    join,
+    place_of,
+)
 from headrace.datasets import files, kind_of
 from headrace.datasets.base import Part, Sink, Use
+from headrace.datasets.files import bounds
+from headrace.datasets.files.definition import read_files, store_of
 from headrace.datasets.files.reading import FileSource
-from headrace.datasets.files.selection import Selected
+from headrace.datasets.files.removal import Removal, Removals
+from headrace.datasets.files.selection import Selected, Selection, is_below
 from headrace.datasets.files.writing import FileSink
 from headrace.errors import HeadraceError, Where
+from headrace.expressions import to_text
 from headrace.formats.base import ARCHIVES
 from headrace.rows.threads import in_order, workers_for
+from headrace.values import Json, member
 
 from . import shares
+from .file_bytes import copy_file, is_as_is, write_archive
+from .inputs import FileInput, Inputs
 from .logs import Log, timestamp
 from .settings import CopySettings
 from .shares import Tally
 from .translator import read_translator, typed_structure
 
-_BLOCK = 4 * 1024 * 1024
 _PARTITIONS = 4
 
 
 class Job:
     def __init__(
-        self, settings: CopySettings, source: Use, sink: Use, log: Log, where: Where
+        self, settings: CopySettings, source: Use, sink: Use, inputs: Inputs, log: Log, where: Where
     ) -> None:
-        self._settings, self._log = settings, log
+        self._settings, self._inputs, self._log = settings, inputs, log
         self._translator = read_translator(settings.translator, where / "translator")
         self.counters = source.counters
         self._source = replace(source, parallel_copies=settings.parallel_copies or _PARTITIONS)
-        self._sink = replace(sink, counters=self.counters)
+        self._sink = replace(sink, counters=self.counters, output_paths=inputs)
         if settings.enable_skip_incompatible_row:
             self._source = replace(self._source, skip_row=self._skip_row)
             self._sink = replace(self._sink, skip_row=self._take_back_row)
@@ -47,29 +60,88 @@ class Job:
         self.types = (source.dataset.type, sink.dataset.type)
         self.most_workers = 0
         """The definition's own limit on files at once, if it has one."""
+        self.deletes: Removals | None = None
+        """For a move: where its sources are deleted."""
 
-    def run(self, share: list[Selected] | None = None) -> None:
+    def run(
+        self,
+        share: list[Selected] | None = None,
+        *,
+        written_source: Callable[[], Json] = dict,
+        before_commit: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`written_source` gives the activity's `source` with its expressions."""
         source_kind = kind_of(self._source.dataset.type)
         sink_kind = kind_of(self._sink.dataset.type)
         if source_kind is not files:
             with source_kind.source(self._source) as parts, sink_kind.sink(self._sink) as sink:
                 self._row_writer(sink)(parts)
-            self.tally.workers = self.counters.get("usedParallelCopies", 1)
+                self.tally.workers = self.counters.get("usedParallelCopies", 1)
+                self._log.save()
+                before_commit()
             return
         # Before the sink opens, so that a missing file runs no pre-copy script.
-        source = FileSource(self._wanting(), share)
+        source = FileSource(self._wanting(), share, lambda s: self._select(s, written_source))
+        if share and (guarded := self._guarded(source.selection)):
+            self._inputs.add(guarded, share)
         with sink_kind.sink(self._sink) as sink:
             if not isinstance(sink, FileSink):
                 self._all_rows(source, sink)
-            elif share or not self._split(source, sink):
+            elif share:
                 self._between_stores(source, sink)
-        if source.selection.settings.delete_files_after_completion:
-            self.tally.doomed = self._copied
-        if not share:
-            self._remove(source, self.tally.take_doomed())
+                sink.announce_each()
+            elif not self._split(source, sink):
+                self._between_stores(source, sink)
+            self._note_removals(source)
+            self._log.save()
+            before_commit()
 
-    def remove(self, share: list[Selected]) -> None:
-        self._remove(FileSource(self._source, share), share)
+    def replaces(self) -> bool:
+        """Whether a second copy would replace what this one delivers."""
+        if kind_of(self._sink.dataset.type) is files:
+            return bool(read_files(self._sink.dataset).file_name)
+        action = to_text(member(self._sink.options, "tableActionOption"))
+        return bool(member(self._sink.options, "preCopyScript")) or "overwrite" in action.lower()
+
+    def _select(self, source: FileSource, written_source: Callable[[], Json]) -> list[Selected]:
+        selection = source.selection
+        if (guarded := self._guarded(selection)) is None:
+            return source.list_files()
+        self._inputs.resume()
+        if guarded.is_removed:
+            bounds.check_expressions(self._source, written_source)
+            bounds.check_selection(selection)
+        selected = self._inputs.select(guarded, source.list_files)
+        if guarded.is_removed:
+            bounds.check_links(source.store, selection.root, (f.entry.path for f in selected))
+        return selected
+
+    def _guarded(self, selection: Selection) -> FileInput | None:
+        """The source, if the copy deletes its files or may write among them."""
+        moves, target = selection.settings.delete_files_after_completion, ""
+        if not moves and kind_of(self._sink.dataset.type) is files:
+            sink = read_files(self._sink.dataset)
+            target = place_of(store_of(self._sink), join(sink.folder, sink.file_name))
+        origin = place_of(selection.store, selection.root)
+        if not (moves or (target and (is_below(target, origin) or is_below(origin, target)))):
+            return None
+        identity = ["Copy", selection.identity, target]
+        return FileInput(selection.store, identity, moves, selection.may_select, takes_turns=True)
+
+    def _note_removals(self, source: FileSource) -> None:
+        if self._inputs.waiting and self.counters.get("rowsSkipped"):
+            raise HeadraceError(
+                "The copy skipped rows of files that it would replace, and those rows would be "
+                "lost. Nothing was replaced. Write to another place.",
+                code="DataWouldBeLost",
+            )
+        if source.selection.settings.delete_files_after_completion:
+            self.deletes = Removals(source.store.locate(""), [], source.connections)
+            self.tally.copied = [
+                Removal(file.entry.path, file.entry.etag)
+                for file in self._copied
+                if not self._inputs.is_replaced(source.store, file.entry.path)
+            ]
 
     def _wanting(self) -> Use:
         if not (translator := self._translator).collection_reference:
@@ -83,14 +155,22 @@ class Job:
         limits = (self._settings.parallel_copies, source.connections, sink.connections)
         self.most_workers = min(filter(None, limits), default=0)
         divisible = not sink.merges and source.files.compression.type not in ARCHIVES
-        if divisible and shares.is_many(source.selected):
+        if divisible and shares.is_many(source.selected) and not self._may_replace(sink):
             self.shares = shares.cut(source.selected, source.unpacked_name)
             self.shared_folder = sink.store.locate(sink.files.folder)
         return bool(self.shares)
 
+    def _may_replace(self, sink: FileSink) -> bool:
+        """A share couldn't tell that it was writing over a file which another has yet to read."""
+        folder = place_of(sink.store, sink.files.folder)
+        return any(is_below(place, folder) for place in self._inputs.etags)
+
     def _between_stores(self, source: FileSource, sink: FileSink) -> None:
+        verify = self._settings.validate_data_consistency
         if source.files.as_bytes and sink.files.as_bytes:
-            self._bytes(source, sink)
+            self._bytes(source, sink, verify=verify)
+        elif is_as_is(source, sink, self._translator):
+            self._each(source, sink, partial(copy_file, source, sink, verify=verify))
         elif sink.merges:
             self._all_rows(source, sink)
         else:
@@ -99,7 +179,7 @@ class Job:
             def copy(file: Selected) -> None:
                 with closing(source.parts(file)) as parts:
                     write(parts)
-                if self._settings.validate_data_consistency:
+                if verify:
                     source.verify_unchanged(file.entry)
 
             self._each(source, sink, copy)
@@ -135,54 +215,17 @@ class Job:
 
         return write
 
-    def _bytes(self, source: FileSource, sink: FileSink) -> None:
+    def _bytes(self, source: FileSource, sink: FileSink, *, verify: bool) -> None:
         if sink.files.compression.type in ARCHIVES and sink.files.file_name:
-            self._archive(source, sink)
+            write_archive(source, sink, verify=verify)
+            self._copied = source.selected
         elif sink.merges and len(source.selected) > 1:
             raise HeadraceError(
                 f"{len(source.selected)} binary files can't be merged into one. "
                 "Name only a folder in the sink, and don't set MergeFiles."
             )
         else:
-            self._each(source, sink, lambda file: self._file_bytes(source, sink, file), skip=True)
-
-    def _archive(self, source: FileSource, sink: FileSink) -> None:
-        if not source.selected:
-            return
-        with sink.create(sink.claim(sink.files.file_name, "the source")) as member:
-            for file in source.selected:
-                with closing(source.contents(file)) as contents:
-                    for content in contents:
-                        with member(content.name) as stream:
-                            _pour(content.stream, stream.write)
-                if self._settings.validate_data_consistency:
-                    source.verify_unchanged(file.entry)
-        self._copied = source.selected
-
-    def _file_bytes(self, source: FileSource, sink: FileSink, file: Selected) -> None:
-        entry, verify = file.entry, self._settings.validate_data_consistency
-        plain = source.files.compression.type == sink.files.compression.type == "none"
-        path = sink.claim(sink.name_for_bytes(file.name), entry.path) if plain else None
-        direct = path and not (verify or file.missing or sink.metadata)
-        if path and direct and sink.store.fetch(source.store, entry, path, self._sink.attempt):
-            self._source.count(filesRead=1, dataRead=entry.size)
-            sink.written(entry.size)
-            return
-        with closing(source.contents(file)) as contents:
-            for content in contents:
-                target = path or sink.claim(sink.name_for_bytes(content.name), content.path)
-                digest = hashlib.md5(usedforsecurity=False)
-                with (
-                    sink.create(target, entry.modified) as member,
-                    member(content.name.rpartition("/")[2]) as out,
-                ):
-                    _pour(content.stream, out.write, *([digest.update] if verify else []))
-                    if verify:
-                        source.verify_unchanged(entry)
-                    if verify and plain and entry.md5 not in (None, digest.digest()):
-                        raise Changed(source.store.locate(entry.path))
-                if verify and plain:
-                    _verify_written(sink, target, entry.size, digest.digest())
+            self._each(source, sink, partial(copy_file, source, sink, verify=verify), skip=True)
 
     def _each(
         self,
@@ -225,11 +268,6 @@ class Job:
             BadName: rules.invalid_file_name,
         }.get(type(error), False)
 
-    def _remove(self, source: FileSource, copied: list[Selected]) -> None:
-        """A file that was copied onto itself has a new ETag by now, and so stays."""
-        workers = workers_for(source.store.remote, source.connections)
-        _drain(in_order(lambda file: source.remove(file.entry), copied, workers))
-
     def _note(self, file: Selected) -> None:
         if self._settings.logs_every_file():
             self._log.add(timestamp(), "Info", "FileRead", file.name, "The file was copied.")
@@ -242,18 +280,6 @@ class Job:
         """It was counted as read and copied on its way to the sink."""
         self._source.count(rowsRead=-1, rowsCopied=-1)
         self._skip_row(row, reason)
-
-
-def _pour(stream: BinaryIO, *takers: Callable[[bytes], object]) -> None:
-    while block := stream.read(_BLOCK):
-        for take in takers:
-            take(block)
-
-
-def _verify_written(sink: FileSink, path: str, size: int, md5: bytes) -> None:
-    written = sink.store.stat(path)
-    if written is None or written.size != size or written.md5 not in (None, md5):
-        raise Changed(sink.store.locate(path))
 
 
 def _drain(results: Iterator[None]) -> None:

@@ -12,7 +12,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Literal, TextIO
 
 from headrace.connectors.attempt import Attempt
-from headrace.connectors.stores import join
+from headrace.connectors.stores import FileStore, join
 from headrace.definitions.model import Reference
 from headrace.definitions.shapes import Shape
 from headrace.errors import HeadraceError
@@ -30,20 +30,32 @@ class LogLocation(Shape):
 
 
 class Log:
-    """A CSV file that is kept back until the activity ends. Without a location, it is dropped."""
+    """A CSV file that is kept back until it is saved. Without a location, it is dropped."""
 
-    def __init__(self, header: Sequence[str], folder: str | None, text: TextIO) -> None:
+    def __init__(
+        self, header: Sequence[str], text: TextIO, store: FileStore | None, folder: str | None
+    ) -> None:
         self.folder = folder
-        self.lines = 0
+        self._text, self._store, self._name = text, store, f"{uuid.uuid4()}.csv"
+        self._is_saved = True
         self._lock = threading.Lock()
         self._writer = csv.writer(text)
         self._writer.writerow(header)
 
     def add(self, *cells: str) -> None:
-        if self.folder is not None:
+        if self._store:
             with self._lock:
                 self._writer.writerow(map(_inert, cells))
-                self.lines += 1
+                self._is_saved = False
+
+    def save(self) -> None:
+        """Call before a commit, so that a log which can't be written fails no committed work."""
+        if self._store and not self._is_saved:
+            self._text.seek(0)
+            # Not the activity's own attempt: a log is written even after a cancel.
+            with self._store.create(f"{self.folder}/{self._name}", Attempt()) as stream:
+                shutil.copyfileobj(self._text.buffer, stream)
+            self._is_saved = True
 
 
 @contextmanager
@@ -52,27 +64,19 @@ def logging_to(
 ) -> Iterator[Log]:
     """The log is written even if the activity fails, as it says what was done before that."""
     if location is None:
-        yield Log(header, None, io.StringIO())
+        yield Log(header, io.StringIO(), None, None)
         return
     folder = join(location.path or _DEFAULT_CONTAINER, subfolder, call.attempt.id)
     store = call.link(location.linked_service_name).store()
-
-    def save() -> None:
-        if log.lines:
-            text.seek(0)
-            # Not the activity's own attempt: a log is no effect that a retry must avoid.
-            with store.create(f"{folder}/{uuid.uuid4()}.csv", Attempt()) as stream:
-                shutil.copyfileobj(text.buffer, stream)
-
     with io.TextIOWrapper(SpooledTemporaryFile(1024 * 1024), "utf-8", newline="") as text:
-        log = Log(header, folder, text)
+        log = Log(header, text, store, folder)
         try:
             yield log
         except BaseException:
             with suppress(HeadraceError):
-                save()
+                log.save()
             raise
-        save()
+        log.save()
 
 
 def timestamp() -> str:

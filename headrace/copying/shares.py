@@ -2,13 +2,15 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from datetime import datetime
-from itertools import groupby
+from itertools import batched, groupby
 
 import msgspec
 
+from headrace.datasets.files.removal import Removal, Removals
 from headrace.datasets.files.selection import Selected
+from headrace.values import JsonObject
 
 FILES_PER_SHARE = 1000
 _MOST_SHARES = 100
@@ -21,8 +23,8 @@ class Tally(msgspec.Struct):
     counters: dict[str, int] = {}
     workers: int = 1
     skipped_inconsistent: bool = False
-    doomed: list[Selected] = []
-    """Sources to delete, once everything has been copied."""
+    copied: list[Removal] = []
+    """The sources that a move has copied."""
 
     def add(self, shares: Iterable[Tally]) -> None:
         totals = Counter(self.counters)
@@ -30,13 +32,8 @@ class Tally(msgspec.Struct):
             totals.update(share.counters)
             self.workers = max(self.workers, share.workers)
             self.skipped_inconsistent |= share.skipped_inconsistent
-            self.doomed += share.doomed
+            self.copied += share.copied
         self.counters = dict(totals)
-
-    def take_doomed(self) -> list[Selected]:
-        """None if a row was skipped, as its file may be the only place that still has it."""
-        doomed, self.doomed = self.doomed, []
-        return [] if self.counters.get("rowsSkipped") else doomed
 
 
 class State(msgspec.Struct):
@@ -48,15 +45,24 @@ class State(msgspec.Struct):
     """Of the two datasets."""
     at_once: int
     log_folder: str | None
-    place: str | None
+    places: list[str]
+    deletes: Removals | None = None
+    """For a move: where its sources are deleted. Its files are those of the tally."""
+    replaces: bool = False
+    """Whether a second copy would replace what this one delivers."""
+    output: JsonObject | None = None
+    """Once everything has been copied."""
 
 
 class Share(msgspec.Struct):
-    files: list[Selected]
-    delete: bool = False
+    """Files to copy, or files to delete."""
+
+    files: list[Selected] = []
+    name_id: str = ""
+    deletes: Removals | None = None
 
 
-def is_many(files: list[Selected]) -> bool:
+def is_many(files: Sized) -> bool:
     return len(files) > 2 * FILES_PER_SHARE
 
 
@@ -66,10 +72,18 @@ def cut(files: list[Selected], name: Callable[[Selected], str]) -> list[list[Sel
     def stem(file: Selected) -> str:
         return posixpath.splitext(name(file))[0]
 
-    size = max(FILES_PER_SHARE, -(-len(files) // _MOST_SHARES))
     shares: list[list[Selected]] = []
     for _, alike in groupby(sorted(files, key=stem), stem):
-        if not shares or len(shares[-1]) >= size:
+        if not shares or len(shares[-1]) >= _size(files):
             shares.append([])
         shares[-1] += alike
     return shares
+
+
+def cut_deletes(deletes: Removals) -> list[Share]:
+    parts = batched(deletes.files, _size(deletes.files), strict=False)
+    return [Share(deletes=msgspec.structs.replace(deletes, files=list(part))) for part in parts]
+
+
+def _size(files: Sized) -> int:
+    return max(FILES_PER_SHARE, -(-len(files) // _MOST_SHARES))

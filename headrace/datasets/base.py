@@ -31,6 +31,17 @@ class Link(Protocol):
     def database(self) -> Database: ...
 
 
+class OutputPaths(Protocol):
+    """Where a sink writes its files, so that another attempt neither doubles nor loses any."""
+
+    @property
+    def name_id(self) -> str:
+        """The id for the names that the sink makes up."""
+
+    def path_for(self, store: FileStore, path: str) -> str:
+        """Where to write the file that is meant for `path`."""
+
+
 @dataclass(frozen=True, slots=True)
 class Use:
     """A dataset as one activity uses it, with every expression evaluated."""
@@ -54,6 +65,7 @@ class Use:
     """Which columns will be used, if not all. A format may leave the others out."""
     request: Callable[[Request], AbstractContextManager[Reply]] | None = None
     """Sends a request by the sandbox's rules, for the datasets that are URLs."""
+    output_paths: OutputPaths | None = None
 
     def count(self, **amounts: int) -> None:
         """Add to `counters`, from any thread, and report them as progress."""

@@ -105,6 +105,8 @@ class Dataset:
     parameters: Mapping[str, Declaration] = field(default_factory=dict)
     where: Where = Where("dataset")
     """The place of `properties`, as it is for a linked service."""
+    written: JsonObject = field(default_factory=dict)
+    """Once its `properties` are evaluated, what they were before."""
 
 
 @dataclass(frozen=True, slots=True)

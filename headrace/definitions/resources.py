@@ -36,6 +36,7 @@ class ResourceScope(Scope):
             properties=evaluate(dataset.properties, scope, dataset.where),
             linked_service=evaluate(dataset.linked_service, scope, dataset.where),
             schema=evaluate(dataset.schema, scope, dataset.where),
+            written=dataset.properties,
         )
 
     def linked_service(self, service: LinkedService, given: JsonObject) -> LinkedService:

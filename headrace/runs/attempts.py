@@ -19,7 +19,6 @@ from .records import ActivityRun, changed
 
 _TICK_SECONDS = 0.2
 _CANCEL_POLL_SECONDS = 2.0
-_MOST_PLACES = 20
 _CANCELLED = Outcome(status="Cancelled")
 _logger = logging.getLogger(__name__)
 
@@ -99,8 +98,7 @@ class SupervisedAttempt(Attempt):
         self._counters = self._counters | counters
 
     def delivered(self, place: str) -> None:
-        if len(self.places) < _MOST_PLACES:
-            self.places[place] = None
+        self.places[place] = None
 
     def look_for_stop(self) -> None:
         if self._supervisor.log.is_stopped(self._record.pipeline_run_id):

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from headrace.connectors.attempt import Attempt
 from headrace.datasets.base import Use
+from headrace.definitions.documents import is_inside
 from headrace.definitions.model import Activity, Dataset, Reference
 from headrace.definitions.shapes import read
 from headrace.errors import Problem, Where
-from headrace.values import Json
+from headrace.values import Json, JsonObject
 
 from .messages import Dispatch
+from .unfinished import UnfinishedWork
 
 if TYPE_CHECKING:
     from headrace.connectors.links import Linker, ServiceLink
@@ -60,6 +62,7 @@ class Call:
     linker: Linker
     dispatch: Dispatch
     attempt: Attempt
+    work: UnfinishedWork
     state: Json = None
     """From the `Pending` or `Split` that the last step returned."""
     results: Sequence[Json] = ()
@@ -69,6 +72,14 @@ class Call:
     def where(self) -> Where:
         """The place of the activity's `typeProperties`."""
         return Where(self.dispatch.file, self.dispatch.path)
+
+    def written(self) -> JsonObject:
+        """The activity's properties as they are written, with their expressions."""
+        factory, where = self.linker.factory, self.where
+        documents = (d for d in factory.contents.documents if d.kind == "pipeline")
+        beside = (d for d in documents if is_inside(where.path, d.path) and d.file == where.file)
+        activities = (each for d in beside for each in factory.pipeline(d.name).walk())
+        return next((each.properties for each in activities if each.properties_where == where), {})
 
     def now(self) -> datetime:
         return self.runtime.engine.now()

@@ -5,7 +5,7 @@ A claim holds the attempt's real output, so claims are deleted with the run's hi
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,6 +97,12 @@ class Claims:
             ending = _unknown(dispatch, outcome) if uncertain else outcome
             if self._swap(_key(dispatch), Claim("", time.time(), outcome=ending), version):
                 return ending
+
+    def of_shares(self, dispatch: Dispatch) -> Iterator[Outcome]:
+        """The outcomes of an attempt's shares, as far as they have any."""
+        for stored in self.storage.scan(f"{_key(dispatch)}-"):
+            if outcome := msgspec.json.decode(stored.value, type=Claim).outcome:
+                yield outcome
 
     def forget(self, run_id: str) -> None:
         self.storage.delete(f"{run_id}/")

@@ -172,9 +172,9 @@ class ActivityRun(Record, kw_only=True, frozen=True):
 
     @property
     def warnings(self) -> list[str]:
-        """Where a data flow's data didn't arrive as it was."""
-        is_flow = self.activity_type == "ExecuteDataFlow"
-        return list(member(self.output, "warnings", ())) if is_flow else []
+        """Where the data of a Copy or a data flow didn't arrive as it was."""
+        moves_data = self.activity_type in ("Copy", "ExecuteDataFlow")
+        return list(member(self.output, "warnings", ())) if moves_data else []
 
     def ended(self, status: Status, at: datetime, **details: object) -> ActivityRun:
         duration = milliseconds(self.activity_run_start, at)

@@ -23,7 +23,9 @@ from .calls import OUTPUT_LIMIT, Call, Pending, Secure, Split
 from .messages import Dispatch, Outcome
 from .records import ActivityRun, Failure, changed
 from .runtime import Runtime
+from .unfinished import UnfinishedWork
 
+_MOST_PLACES = 2000
 _logger = logging.getLogger(__name__)
 
 
@@ -44,11 +46,15 @@ def run_attempt(runtime: Runtime, module: ModuleType, dispatch: Dispatch) -> Out
     while not isinstance(held := runtime.claims.acquire(dispatch), Outcome):
         record = _for_the_log(runtime, dispatch, dispatch.record)
         with runtime.supervisor.supervise(dispatch, held, record) as attempt:
-            outcome, state = _execute(runtime, module, attempt, held.claim.state)
+            work = UnfinishedWork(runtime.log, dispatch, attempt)
+            outcome, state = _execute(runtime, module, attempt, work, held.claim.state)
             is_cut_off = outcome is attempt.stopped_as and attempt.committing
             outcome = changed(outcome, delivered=list(attempt.places), committing=is_cut_off)
             if attempt.conclude(outcome, state):
-                return log_outcome(runtime, dispatch, outcome)
+                outcome = log_outcome(runtime, dispatch, outcome)
+                if outcome.status == "Succeeded":
+                    work.forget()
+                return outcome
     return log_outcome(runtime, dispatch, held)
 
 
@@ -63,7 +69,7 @@ def log_outcome(runtime: Runtime, dispatch: Dispatch, outcome: Outcome) -> Outco
             output=SECURE_OUTPUT if secure else outcome.output,
             error=outcome.error,
             masked=secure,
-            delivered=outcome.delivered,
+            delivered=_places(runtime, dispatch, outcome),
             committing=outcome.committing,
         )
         runtime.log.record_unless_ended(logged := _for_the_log(runtime, dispatch, record))
@@ -71,6 +77,17 @@ def log_outcome(runtime: Runtime, dispatch: Dispatch, outcome: Outcome) -> Outco
             hidden = set(strings_in(outcome.output)).difference(strings_in(logged.output))
             outcome = changed(outcome, secrets=sorted(hidden))
     return changed(outcome, secure=secure, delivered=[])
+
+
+def _places(runtime: Runtime, dispatch: Dispatch, outcome: Outcome) -> list[str]:
+    """Where the results went. If shares ended part way, each says what it delivered."""
+    places = outcome.delivered
+    if dispatch.shares and outcome.status != "Succeeded":
+        places = sorted(
+            {p for share in runtime.claims.of_shares(dispatch) for p in share.delivered}
+        )
+    more = len(places) - _MOST_PLACES
+    return [*places[:_MOST_PLACES], f"and {more:,} more"] if more > 0 else places
 
 
 def _with_own_secrets(runtime: Runtime, dispatch: Dispatch) -> Dispatch:
@@ -95,7 +112,11 @@ def _for_the_log(runtime: Runtime, dispatch: Dispatch, record: ActivityRun) -> A
 
 
 def _execute(
-    runtime: Runtime, module: ModuleType, attempt: SupervisedAttempt, state: Json
+    runtime: Runtime,
+    module: ModuleType,
+    attempt: SupervisedAttempt,
+    work: UnfinishedWork,
+    state: Json,
 ) -> tuple[Outcome, Json]:
     dispatch = attempt.dispatch
     try:
@@ -103,7 +124,7 @@ def _execute(
             dispatch.definitions, dispatch.record.pipeline_run_id, dispatch.ambient
         )
         properties = unseal_at(dispatch.properties, dispatch.sealed, runtime.with_settings())
-        call = Call(runtime, linker, changed(dispatch, properties=properties), attempt, state)
+        call = Call(runtime, linker, changed(dispatch, properties=properties), attempt, work, state)
         settings = read(module.Settings, properties, call.where)
         if attempt.stopped_as and state is not None and hasattr(module, "abandon"):
             module.abandon(settings, replace(call, attempt=Attempt()))

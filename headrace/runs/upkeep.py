@@ -12,6 +12,7 @@ from . import launch
 from .log import UnknownRun, interrupted
 from .records import UNFINISHED, Run, RunSummary
 from .runtime import Runtime
+from .unfinished import remove_abandoned
 
 _MOST_REMOVED = 2000
 
@@ -47,6 +48,7 @@ def remove_old_runs(runtime: Runtime, before: datetime) -> bool:
     if len(removed) == _MOST_REMOVED:
         return False
     log.unpin(before)
+    remove_abandoned(log)
     return True
 
 

@@ -24,6 +24,8 @@ _ABANDONED_AFTER_SECONDS = 24 * 3600
 class FolderStore(DiskStore):
     """Unfinished files lie in `root` itself, outside every container, so none is ever listed."""
 
+    trusts_named_links = False  # One could lead out of the sandbox.
+
     def __init__(self, root: Path, *, is_share: bool = False) -> None:
         """A share is a Windows file system, so its stand-in refuses the names that it would."""
         super().__init__(root)
@@ -65,7 +67,8 @@ class FolderStore(DiskStore):
         self._local(path)  # Refuses a bad name before anything is written.
         partial = self._root / f".{uuid.uuid4().hex}.partial"
         try:
-            with self._explained(path):
+            # A process that is cancelled may end before this thread gets to tidy up.
+            with self._explained(path), attempt.interruptible(partial.unlink):
                 self._prepare_root()
                 with open(partial, "wb", opener=private_opener) as writer:
                     yield writer

@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pyarrow.parquet as pq
@@ -15,7 +16,17 @@ from headrace.datasets.base import Use
 from headrace.definitions.model import Dataset
 from headrace.definitions.shapes import read
 from headrace.errors import Where
+from headrace.runs.log import RunLog
+from headrace.runs.records import ActivityRun
+from headrace.runs.storage.sqlite import SqliteStorage
+from headrace.runs.unfinished import UnfinishedWork
 from tests.support.factories import activity, pipeline, reference, service
+
+_RECORD = ActivityRun(
+    activity_run_id="run-1", pipeline_run_id="run", activity_name="Load", activity_type="Copy",
+    status="InProgress", activity_run_start=datetime.now(UTC), scope="top",
+)  # fmt: skip
+_DISPATCH = SimpleNamespace(record=_RECORD, work_id="work", properties={})
 
 
 def dataset(kind, path, schema=None, **properties):
@@ -101,7 +112,8 @@ class Rig:
     """Datasets, each with the other rig that holds it."""
     where = Where("test")
     state = None
-    dispatch = SimpleNamespace(record=SimpleNamespace(activity_name="Load"))
+    dispatch = _DISPATCH
+    written = dict
 
     def link(self, service):
         return self
@@ -118,6 +130,7 @@ class Rig:
         return Use(used, link, self.attempt, options)
 
     def run(self, module, **properties):
+        self.work = UnfinishedWork(RunLog(SqliteStorage()), _DISPATCH, self.attempt)
         loaded = app.load(f"activities.{module}")
         output = loaded.run(read(loaded.Settings, properties, self.where), self)
         return json.loads(json.dumps(output, allow_nan=False))

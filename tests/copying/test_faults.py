@@ -68,7 +68,7 @@ def test_a_stopped_copy_leaves_no_file(rig, monkeypatch, sink, patience):
     rig.put("in/f.csv", "n\n" + "1\n" * 10_000)
     rig.attempt = Impatient()
     with pytest.raises(Stopped):
-        rig.copy(csv("in/f.csv"), sink("out/f"))
+        rig.copy(csv("in/f.csv", nullValue="-"), sink("out/f"))
     assert rig.names("") == ["in/f.csv"]
 
 

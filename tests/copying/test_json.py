@@ -67,7 +67,8 @@ def test_an_endless_object_is_refused(rig, monkeypatch):
 
 def test_json_to_json_keeps_every_digit_and_key(rig):
     rig.put("in/f.json", '[{"a": 0.10000000000000000001},\n {"b": [1, {"c": 1e400}]}]')
-    rig.copy(jsons("in/f.json"), jsons("out/f.json"))
+    lines = {"formatSettings": {"filePattern": "setOfObjects"}}
+    rig.copy(jsons("in/f.json"), jsons("out/f.json"), sink=lines)
     assert rig.text("out/f.json") == '{"a":0.10000000000000000001}\n{"b":[1,{"c":1e400}]}\n'
 
 

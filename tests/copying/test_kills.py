@@ -61,7 +61,7 @@ def test_a_killed_process_leaves_the_old_file_and_nothing_to_read(rig, tmp_path,
 def test_a_killed_process_leaves_the_old_blob(tmp_path, azurite, point):
     rig, box = rig_on(azurite), azurite.new_container_name()
     toml = f"linkedServices.Lake.connectionString = {json.dumps(azurite.connection_string)}"
-    prepare(tmp_path, csv(f"{box}/big.csv"), csv(f"{box}/old.csv"), toml)
+    prepare(tmp_path, csv(f"{box}/big.csv", nullValue="-"), csv(f"{box}/old.csv"), toml)
     rig.put(f"{box}/big.csv", CONTENT)
     rig.put(f"{box}/old.csv", "old")
     kill_at(point, tmp_path)

@@ -41,5 +41,5 @@ def test_a_store_that_keeps_none_says_so(rig):
 def test_what_azure_would_not_take_fails_in_the_sandbox_too(rig, metadata, message):
     rig.put("in/a.csv", "n\n1\n")
     with pytest.raises(HeadraceError, match=message):
-        rig.copy(csv("in/a.csv"), csv("out/a.csv"), sink=giving(**metadata))
+        rig.copy(csv("in/a.csv"), csv("out/a.csv", columnDelimiter=";"), sink=giving(**metadata))
     assert rig.names("out") == []

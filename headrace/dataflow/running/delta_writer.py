@@ -28,6 +28,7 @@ class DeltaWriter(KeyedWriter):
         self._use = site.use(end)
         self._table = delta_at(end, self._use)
         self.database = self._table.place
+        self.clears = self.options.overwrite or self.options.truncate
         by = sink.endpoint.partitioning
         keyed = by.columns if by and by.kind == "key" else ()
         self._partitions = [self.column(name, "partitionBy") for name in keyed]
@@ -36,7 +37,7 @@ class DeltaWriter(KeyedWriter):
         if not self.names:
             return
         given, table = self.options, self._table
-        adds, by, replaces = given.merge_schema, self._partitions, given.overwrite or given.truncate
+        adds, by, replaces = given.merge_schema, self._partitions, self.clears
         tags = self.tags_found(feed, clears=replaces)
         self._existing = None if replaces else table.columns()
         if replaces:

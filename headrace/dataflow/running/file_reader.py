@@ -1,16 +1,18 @@
 """A file source, and the moving or purging of its files."""
 
-import shutil
+from collections.abc import Container
 from dataclasses import replace
+from functools import partial
 
-from headrace.connectors.attempt import Attempt
-from headrace.connectors.stores import Missing, join, steps_of
+from headrace.connectors.stores import Missing, join, place_of, steps_of
+from headrace.copying.inputs import FileInput
 from headrace.datasets.base import Part, Use
+from headrace.datasets.files import bounds
 from headrace.datasets.files.reading import FileSource
+from headrace.datasets.files.removal import Removal, Removals
 from headrace.datasets.files.selection import Selected, Selection
 from headrace.errors import HeadraceError
 from headrace.formats.base import ARCHIVES
-from headrace.rows.threads import in_order, workers_for
 
 from . import globs
 from .ends import End
@@ -18,18 +20,19 @@ from .options import (
     FileSourceOptions,
 )
 from .readers import ColumnTest, Parts, Reader
+from .site import Site
 
 
 class FileReader(Reader):
     options: FileSourceOptions
 
-    def __init__(self, end: End, use: Use) -> None:
+    def __init__(self, end: End, use: Use, site: Site) -> None:
         super().__init__(end, use)
         store_settings = end.settings.get("storeSettings", {}) | {"enablePartitionDiscovery": True}
         self._use = replace(use, options=end.settings | {"storeSettings": store_settings})
         selection = Selection(self._use)
         self._store, self._files = selection.store, selection.files
-        self._selected = globs.select(selection, self.options)
+        self._selected = self._select(selection, site)
         if not (self._selected or self.options.ignore_no_files_found):
             patterns = [join(self._files.container, path) for path in self.options.wildcard_paths]
             places = " or ".join(map(self._store.locate, patterns or [selection.path]))
@@ -58,27 +61,42 @@ class FileReader(Reader):
         return constants
 
     def files_to_move(self) -> list[str]:
-        return [self._store.locate(path) for path, to in self._moves.items() if path != to]
+        root = place_of(self._store, "")
+        return [root + path for path, to in self._moves.items() if path != to]
 
-    def tidy_up(self) -> None:
-        if not (self._selected and (self._moves or self.options.purge_files)):
-            return
-        source = FileSource(replace(self._use, attempt=Attempt()), self._selected)
-        store = self._store
+    def moves(self) -> list[Removals]:
+        files = (file.entry for file in self._selected if self._moves)
+        left = [Removal(f.path, f.etag, to) for f in files if (to := self._moves[f.path]) != f.path]
+        turns = []
+        while left:  # A file goes only once the one that is in its way has gone.
+            in_the_way = {file.path for file in left}
+            turns.append([file for file in left if file.to not in in_the_way])
+            left = [file for file in left if file.to in in_the_way]
+        return [Removals(self._store.locate(""), files) for files in turns]
 
-        def tidy(file: Selected) -> None:
-            entry, path = file.entry, self._moves.get(file.entry.path)
-            if path == entry.path or (now := store.stat(entry.path)) is None:
-                return
-            if now.etag != entry.etag:  # This isn't the file that was read.
-                return
-            if path and not store.fetch(store, entry, path, Attempt()):
-                with store.open(entry) as old, store.create(path, Attempt()) as new:
-                    shutil.copyfileobj(old, new, 4 * 2**20)
-            source.remove(entry)
+    def purges(self, spared: Container[str]) -> list[Removals]:
+        if self._moves or not self.options.purge_files:
+            return []
+        root, entries = place_of(self._store, ""), (file.entry for file in self._selected)
+        files = [Removal(f.path, f.etag) for f in entries if root + f.path not in spared]
+        return [Removals(self._store.locate(""), files)] if files else []
 
-        for _ in in_order(tidy, self._selected, workers_for(store.remote)):
-            pass
+    def _select(self, selection: Selection, site: Site) -> list[Selected]:
+        given, list_files = self.options, partial(globs.select, selection, self.options)
+        if site.inputs is None:
+            return list_files()
+        if is_removed := bool(given.purge_files or given.move_files):
+            globs.check_worked_out(self._end, self._use)
+        # Whatever removes these files goes on from any other that did. A rewrite is one flow's.
+        owner = "" if is_removed else site.wiring.name.casefold()
+        identity = [owner, selection.path, given.wildcard_paths, given.file_list]
+        may_select = partial(globs.may_select, selection, given)
+        source = FileInput(self._store, identity, is_removed, may_select, takes_turns=is_removed)
+        selected = site.inputs.select(source, list_files)
+        if is_removed:
+            root = self._files.container if given.wildcard_paths else selection.path
+            bounds.check_links(self._store, root, (file.entry.path for file in selected))
+        return selected
 
     def _destinations(self) -> dict[str, str]:
         if not (move := self.options.move_files):

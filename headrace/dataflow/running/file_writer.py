@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +10,15 @@ from pathlib import Path
 import pyarrow as pa
 
 from headrace.connectors.attempt import Attempt
-from headrace.connectors.stores import Entry, join
+from headrace.connectors.stores import Entry, join, place_of
 from headrace.datasets.base import Part
+from headrace.datasets.files.bounds import check_links
 from headrace.datasets.files.definition import read_files, store_of
+from headrace.datasets.files.removal import Removal, Removals, remove_empty_folders
 from headrace.datasets.files.writing import FileSink
 from headrace.errors import HeadraceError
 from headrace.formats.compression import EXTENSIONS
-from headrace.rows.threads import in_order, read_ahead, workers_for
+from headrace.rows.threads import read_ahead
 from headrace.values import find_name, member
 
 from ..expressions import Reference, convert
@@ -26,6 +28,7 @@ from ..types import STRING
 from .ends import End
 from .feed import Feed
 from .file_layout import Layout
+from .globs import check_worked_out
 from .options import FileSinkOptions
 from .site import Site
 from .writers import Writer
@@ -40,12 +43,19 @@ class FileWriter(Writer):
         super().__init__(sink, end)
         self._use = use = site.use(end)
         self._store, self._files = store_of(use), read_files(use.dataset)
+        assert site.inputs
+        self._root, self._inputs = place_of(self._store, ""), site.inputs.etags
+        self._name_id = site.inputs.name_id
         self._layout = Layout(self.options, self._files, sink.endpoint.partitioning, self._ending())
         self._is_one_file = not self._layout.naming_columns and self._layout.partitions == 1
         self.reads_twice |= not self._is_one_file
-        self._clears = self.options.truncate
-        self._keeps_copies = self._clears and not (self._is_one_file and alone)
-        self._old = self._to_clear() if self._clears else {}
+        given = self.options
+        self._has_own_names = bool(
+            given.partition_file_names or given.file_pattern or given.row_url_column
+        )
+        self.clears = given.truncate
+        self._keeps_copies = self.clears and not (self._is_one_file and alone)
+        self._old = self._to_clear() if self.clears else {}
         self._written: list[str] = []
         self._copies: dict[str, Path] = {}
         self._is_whole = False
@@ -74,26 +84,24 @@ class FileWriter(Writer):
         self._use.attempt.delivered(self._store.locate(place))
 
     def files_written(self) -> Iterable[str]:
-        return map(self._store.locate, self._written)
+        return (self._root + path for path in self._written)
 
-    def conclude(self, spared: Container[str]) -> None:
+    def inputs_replaced(self) -> set[str]:
+        return {self._root + path for path in (*self._old, *self._written)} & {*self._inputs}
+
+    def clearing(self, spared: Container[str]) -> list[Removals]:
         """Only files that were there when the flow began, and haven't changed since, go."""
-        if not self._old:
-            return
-        store = self._store
-        now = store.list(self._files.folder, recursive=True)
-        stale = [file for file in now if self._old.get(file.path) == file]
-        stale = [file for file in stale if store.locate(file.path) not in spared]
-        for _ in in_order(store.delete, stale, workers_for(store.remote)):
-            pass
-        self._remove_empty_folders([file.path for file in stale])
+        old = (file for file in self._old.values() if self._root + file.path not in spared)
+        files = [Removal(file.path, file.etag) for file in old]
+        return [Removals(self._store.locate(""), files, folder=self._files.folder)] if files else []
+
+    def replaces_earlier_runs(self) -> bool:
+        return self.clears or self._has_own_names
 
     def take_back(self) -> bool:
         """A folder that it was to clear goes back to how it was. Half-written parts go too."""
-        given = self.options
-        own_names = given.partition_file_names or given.file_pattern or given.row_url_column
-        if not self._clears and (self._is_whole or own_names):
-            return False
+        if not self.clears and (self._is_whole or self._has_own_names):
+            return bool(self.inputs_replaced())  # Those were never put in place.
         for path in self._written:
             with suppress(HeadraceError):
                 if copy := self._copies.get(path):
@@ -101,14 +109,14 @@ class FileWriter(Writer):
                         shutil.copyfileobj(old, restored)
                 elif path not in self._old:
                     self._store.delete(Entry(path, is_folder=False))
-        self._remove_empty_folders(self._written)
+        remove_empty_folders(self._store, self._files.folder, self._written)
         self.figures["rowsWritten"] = 0
         return True
 
     def _ending(self) -> str:
-        """The same on a redelivery, which then replaces its own files."""
+        """The same for a later attempt, which then replaces the files of an earlier one."""
         extension = ".csv" if self._files.format.holds == "text" else self._files.format.extension
-        token = uuid.uuid5(uuid.NAMESPACE_URL, f"{self._use.attempt.id}/{self.name}")
+        token = uuid.uuid5(uuid.NAMESPACE_URL, f"{self._name_id}/{self.name}")
         return f"tid-{token}{extension}{EXTENSIONS.get(self._files.compression.type, '')}"
 
     def _to_clear(self) -> dict[str, Entry]:
@@ -118,7 +126,10 @@ class FileWriter(Writer):
                 "Give it one.",
                 "truncate",
             )
-        return {file.path: file for file in self._store.list(self._files.folder, recursive=True)}
+        check_worked_out(self.end, self._use)
+        old = {file.path: file for file in self._store.list(self._files.folder, recursive=True)}
+        check_links(self._store, self._files.folder, old)
+        return old
 
     def _value(self, feed: Feed, name: str) -> str:
         """A text file spells values as `toString` does."""
@@ -159,7 +170,11 @@ class FileWriter(Writer):
         self, name: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch], feed: Feed
     ) -> None:
         path = join(self._files.folder, name)
-        if self._keeps_copies and (old := self._old.get(path)):
+        if (
+            self._keeps_copies
+            and self._root + path not in self._inputs
+            and (old := self._old.get(path))
+        ):
             copy = feed.engine.folder / uuid.uuid4().hex
             with feed.engine.explained(), self._store.open(old) as stream, copy.open("wb") as kept:
                 shutil.copyfileobj(stream, kept)
@@ -190,16 +205,6 @@ class FileWriter(Writer):
             settings = {"formatSettings": {"quoteAllText": self.options.quote_all}}
         dataset = replace(self._use.dataset, properties=properties)
         return FileSink(replace(self._use, dataset=dataset, options=settings))
-
-    def _remove_empty_folders(self, paths: Sequence[str]) -> None:
-        root, folders = self._files.folder, set()
-        for path in paths:
-            while len(path := path.rpartition("/")[0]) > len(root):
-                folders.add(path)
-        for folder in sorted(folders, reverse=True):
-            with suppress(HeadraceError):
-                if next(self._store.list(folder), None) is None:
-                    self._store.delete(Entry(folder, is_folder=True))
 
 
 def _runs(rows: pa.RecordBatchReader, counts: list[int]) -> Iterator[Iterator[pa.RecordBatch]]:

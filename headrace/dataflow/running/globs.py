@@ -4,15 +4,26 @@ import io
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import PurePosixPath
 
 from headrace.connectors.stores import Entry, FileStore, join
+from headrace.datasets.base import Use
+from headrace.datasets.files import bounds
 from headrace.datasets.files.selection import Selected, Selection
 from headrace.errors import HeadraceError
+from headrace.expressions import to_text
+from headrace.values import find_name
 
+from .ends import End
 from .options import FileSourceOptions
 
 _WILD = re.compile(r"[*?\[]")
 _MOST_ALTERNATIVES = 10_000
+_LIMITS = (
+    *("container", "fileSystem", "bucket", "folderPath", "fileName"),
+    *("wildcardPaths", "modifiedAfter", "modifiedBefore"),
+)
 
 
 def select(selection: Selection, options: FileSourceOptions) -> list[Selected]:
@@ -27,6 +38,32 @@ def select(selection: Selection, options: FileSourceOptions) -> list[Selected]:
         found = _matches(store, container, selection.path.removeprefix(container))
     distinct = {file.entry.path: file for file in found}
     return [file for file in distinct.values() if selection.in_time(file.entry)]
+
+
+def may_select(selection: Selection, options: FileSourceOptions, path: str) -> bool:
+    """Whether `select` would give a new file at `path`."""
+    container, file = selection.files.container, PurePosixPath(path)
+    if options.file_list or _is_hidden(file.name):
+        return False
+    patterns = [join(container, each.strip()) for each in options.wildcard_paths if each.strip()]
+    spelled = [join(each) for path in patterns or [selection.path] for each in _alternatives(path)]
+    folders = [file.parent, *(f.parent for f in takewhile(lambda f: "=" in f.name, file.parents))]
+    return any(
+        str(place) == pattern or place.full_match(pattern.replace("[^", "[!"))
+        for pattern in spelled
+        for place in (file, *folders)
+    )
+
+
+def check_worked_out(end: End, use: Use) -> None:
+    """Refuse a name or a filter that is null, where files will be deleted or moved."""
+    bounds.check_expressions(use)
+    for name, value in end.endpoint.options.items():
+        if find_name(name, _LIMITS) and value is None:
+            raise bounds.unworked_filter(name, "null")
+        paths = value if name == "wildcardPaths" and isinstance(value, list | tuple) else ()
+        if None in paths and not any(join(to_text(path)).strip() for path in paths):
+            raise bounds.unworked_filter(name, "null")
 
 
 def _listed(selection: Selection) -> Iterator[Selected]:

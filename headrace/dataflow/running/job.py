@@ -5,12 +5,16 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from headrace.connectors.attempt import Stopped
+from headrace.connectors.attempt import Attempt, Stopped
+from headrace.copying.inputs import AlreadyDelivered, Inputs
+from headrace.datasets.files.removal import Removals
 from headrace.definitions.data_flow import FlowReference
 from headrace.errors import HeadraceError
 from headrace.runs.calls import Call
 from headrace.runs.runner import ActivityFailure
+from headrace.runs.unfinished import Delivered
 from headrace.values import JsonObject
 
 from ..plan import Sink
@@ -19,11 +23,17 @@ from .failed_rows import after_asserts
 from .faults import in_step
 from .feed import Feed
 from .file_writer import FileWriter
+from .removals import first_loss, plan_removals
 from .site import Site
 from .sources import Source
 from .warnings import warnings
 from .wiring import wire
 from .writers import CacheWriter, Writer
+
+_NOT_PURGED = (
+    "The source's files weren't purged, as they hold the only copy of that. "
+    "The next run will read them again, unless they are removed."
+)
 
 
 def run_flow(
@@ -31,15 +41,26 @@ def run_flow(
 ) -> JsonObject:
     """The activity's output."""
     site = Site(wire(call.linker.factory, reference), call.linker, call.attempt, call.request)
-    with _turn(call), Computation(site) as computation:
-        sinks = computation.plan().sinks
-        computation.queries.expect([sink.rows for sink in sinks])
-        writers = []
-        for sink in sinks:
-            with in_step(sink.endpoint.name):
-                writers.append(_writer(sink, site, call, len(sinks) == 1, first_row_only))
-                writers[-1].check_sources(source.reader for source in computation.sources.values())
-        return _Job(computation, writers, call, continue_on_error).run()
+    inputs = Inputs(call.work, call.attempt, site.links)
+    site = replace(site, inputs=inputs)
+    try:
+        with _turn(call):
+            inputs.resume()
+            with Computation(site) as computation:
+                writers = _writers(computation, call, first_row_only)
+                return _Job(computation, writers, inputs, call, continue_on_error).run()
+    except AlreadyDelivered as earlier:
+        return earlier.output
+
+
+def _writers(computation: Computation, call: Call, first_row_only: bool) -> list[Writer]:
+    sinks, writers = computation.plan().sinks, []
+    computation.queries.expect([sink.rows for sink in sinks])
+    for sink in sinks:
+        with in_step(sink.endpoint.name):
+            writers.append(_writer(sink, computation.site, call, len(sinks) == 1, first_row_only))
+            writers[-1].check_sources(source.reader for source in computation.sources.values())
+    return writers
 
 
 @contextmanager
@@ -76,9 +97,15 @@ def _order(writer: Writer) -> float:
 
 class _Job:
     def __init__(
-        self, computation: Computation, writers: list[Writer], call: Call, keeps_going: bool
+        self,
+        computation: Computation,
+        writers: list[Writer],
+        inputs: Inputs,
+        call: Call,
+        keeps_going: bool,
     ) -> None:
-        self._computation = computation
+        self._computation, self._inputs = computation, inputs
+        self._written_earlier = inputs.sinks_written()
         self._engine, self._queries = computation.engine, computation.queries
         self._sources, self._attempt = computation.sources, call.attempt
         self._site, self._call, self._keeps_going = computation.site, call, keeps_going
@@ -90,17 +117,26 @@ class _Job:
         self._work_out_rows()
         try:
             failures = self._write()
+            failures += (fault for writer in self._done if (fault := writer.objection()))
+            loss = first_loss(self._computation.figures(), self._writers)
+            if not failures:
+                removals = plan_removals(self._inputs, [*self._sources.values()], self._done, loss)
+                if all(isinstance(writer, CacheWriter) for writer in self._done):
+                    self._attempt.point_of_no_return(repeatable=True)
         except BaseException:
             self._take_back(self._writers)
             raise
-        failures += (fault for writer in self._done if (fault := writer.objection()))
         if failures:
-            kept = self._done if self._keeps_going else []
-            self._take_back([writer for writer in self._writers if writer not in kept])
-        self._conclude(failed=bool(failures))
-        if failures:
+            self._keep_what_stands()
             raise self._failure(failures)
-        return self._output()
+        output = self._output()
+        if loss and any(source.reader.purges(()) for source in self._sources.values()):
+            output["warnings"].append(_NOT_PURGED)
+        if removals:
+            self._inputs.deliver(self._delivered(removals, output))
+            # The sinks have committed, so a cancel no longer stops this.
+            self._inputs.remove(removals, Attempt())
+        return output
 
     def _work_out_rows(self) -> None:
         if len(self._writers) < 2 and all(map(self._can_stream, self._writers)):
@@ -168,6 +204,12 @@ class _Job:
                 if _order(peer) == _order(writer) and peer not in self._stored:
                     self._store(peer)
             finish_reading()
+        if writer.name in self._written_earlier:
+            if writer not in self._stored:  # What its rows lose decides whether files are purged.
+                self._store(writer)
+            finish_reading()
+            writer.figures = self._written_earlier[writer.name] | {"keptFromEarlierAttempt": True}
+            return
         select = self._queries.select(writer.sink.rows, tag=True, errors=True)
         columns = ", ".join([*(f"c{n}" for n in range(len(writer.names))), "tag", "errors"])
         rows = f"({select}) AS sink_rows({columns})"
@@ -175,25 +217,32 @@ class _Job:
         if writer.heeds_asserts:
             feed = after_asserts(writer, feed, self._site, self._call)
         writer.write(feed)
+        is_read = any(s.reader.database == writer.database for s in self._sources.values())
+        if writer.database and (is_read or not writer.clears):
+            self._inputs.sink_written(writer.name, writer.figures)
+        elif writer.database:  # Writing it again gives the same rows.
+            self._attempt.effects_recorded()
 
     def _take_back(self, writers: Sequence[Writer]) -> None:
+        self._inputs.take_back()
         for writer in reversed(writers):
             if writer.take_back() and writer in self._done:
                 self._done.remove(writer)
 
-    def _conclude(self, *, failed: bool) -> None:
-        """The sinks have committed, so a cancel no longer stops this."""
-        if all(isinstance(writer, CacheWriter) for writer in self._done) and not failed:
-            self._attempt.point_of_no_return()
+    def _keep_what_stands(self) -> None:
+        """After a failure, only `continueOnError` clears a folder, and never one that was read."""
+        kept = [w for w in self._done if self._keeps_going and not w.inputs_replaced()]
+        self._take_back([writer for writer in self._writers if writer not in kept])
         spared = {place for writer in self._writers for place in writer.files_written()}
-        spared.update(*(source.reader.files_to_move() for source in self._sources.values()))
-        for writer in self._done:
-            with in_step(writer.name):
-                writer.conclude(spared)
-        for source in () if failed else self._sources.values():
-            if not source.was_cut_short:
-                with in_step(source.name):
-                    source.reader.tidy_up()
+        self._inputs.remove([each for w in kept for each in w.clearing(spared)], Attempt())
+
+    def _delivered(self, removals: list[Removals], output: JsonObject) -> Delivered:
+        dispatch, status = self._call.dispatch, output["runStatus"]
+        shown = self._call.linker.links.redactor.redact(status["output"], dispatch.secrets)
+        if dispatch.secure_output or shown != status["output"]:  # The run log holds no secret.
+            output = output | {"runStatus": status | {"output": {}}}
+        replaces = any(writer.replaces_earlier_runs() for writer in self._writers)
+        return Delivered(removals, output, list(self._attempt.places), replaces)
 
     def _failure(self, failures: Sequence[HeadraceError]) -> ActivityFailure:
         message = " ".join(map(str, failures))

@@ -1,6 +1,6 @@
 """A source's parts, as its kind of dataset gives them."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Container, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC
@@ -12,6 +12,7 @@ import pyarrow as pa
 from headrace.copying.translator import has_semicolons
 from headrace.datasets import kind_of
 from headrace.datasets.base import Part, Use
+from headrace.datasets.files.removal import Removals
 from headrace.expressions import to_text
 from headrace.rows.json_rows import ENCODER
 from headrace.rows.texts import concat
@@ -57,10 +58,16 @@ class Reader:
         return {}
 
     def files_to_move(self) -> list[str]:
+        """Their places."""
         return []
 
-    def tidy_up(self) -> None:
-        """Once every sink has committed."""
+    def moves(self) -> list[Removals]:
+        """What `moveFiles` asks for, in order."""
+        return []
+
+    def purges(self, spared: Container[str]) -> list[Removals]:
+        """What `purgeFiles` asks for. `spared` are the places of files that must stay."""
+        return []
 
 
 class TableReader(Reader):

@@ -1,14 +1,15 @@
 """Where a flow runs: what turns its sources and sinks into datasets that are ready to use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from headrace.connectors.attempt import Attempt
 from headrace.connectors.links import Linker
+from headrace.copying.inputs import Inputs
 from headrace.copying.logs import LogLocation
-from headrace.datasets.base import Use
+from headrace.datasets.base import Link, Use
 from headrace.definitions.model import Dataset, Reference
 from headrace.definitions.shapes import read
 
@@ -28,6 +29,8 @@ class Site:
     attempt: Attempt
     request: Callable[[Request], AbstractContextManager[Reply]]
     counters: dict[str, int] = field(default_factory=dict)
+    inputs: Inputs | None = None
+    """A preview has none, as it writes nothing."""
 
     def end(self, endpoint: Endpoint, role: Role) -> End:
         return end_of(endpoint, role, self.wiring.steps.get(endpoint.name), self._dataset)
@@ -41,7 +44,17 @@ class Site:
             end.settings,
             counters=self.counters,
             request=self.request,
+            output_paths=self.inputs,
         )
+
+    def links(self) -> Iterator[Link]:
+        """Of every source and sink."""
+        for step in self.wiring.steps.values():
+            if step.dataset:
+                dataset = self._dataset(step.dataset)
+                yield self.linker.link(read(Reference, dataset.linked_service, dataset.where))
+            elif step.linked_service:
+                yield self.linker.link(step.linked_service)
 
     def log_location(self, sink: Endpoint, option: str, path: str) -> LogLocation:
         """Where a sink's error rows go."""

@@ -23,11 +23,10 @@ from .engine import Engine
 from .faults import in_step
 from .file_reader import FileReader
 from .projection import Projection
-from .readers import ColumnTest, DeltaReader, Parts, RestReader, TableReader
+from .readers import ColumnTest, DeltaReader, Parts, Reader, RestReader, TableReader
 from .site import Site
 
 _READERS = {
-    "files": FileReader,
     "tables": TableReader,
     "delta": DeltaReader,
     "lakehouse_tables": DeltaReader,
@@ -58,7 +57,11 @@ class Source:
         end = site.end(endpoint, "source")
         use = site.use(end)
         self._use = _CountingUse(**{each.name: getattr(use, each.name) for each in fields(use)})
-        self.reader = _READERS[end.kind](end, self._use)
+        self.reader: Reader = (
+            FileReader(end, self._use, site)
+            if end.kind == "files"
+            else _READERS[end.kind](end, self._use)
+        )
         declared = [
             Column(c.name, c.type, c.formats[:1], *c.formats[1:2]) for c in endpoint.columns
         ]

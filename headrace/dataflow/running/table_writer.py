@@ -48,6 +48,7 @@ class TableWriter(KeyedWriter):
         self._use, self._call = site.use(end), call
         self._table, self._database = table_of(self._use), self._use.link.database()
         self.database = self._database.locate()
+        self.clears = self.options.truncate or self.options.recreate
         self._skips = self.options.error_handling_option == "allErrors"
         unwritten = self.options.keys if self.options.skip_key_writes else ()
         self._unwritten_keys = {find_name(key, self.names) for key in unwritten}
@@ -76,12 +77,12 @@ class TableWriter(KeyedWriter):
 
     def write(self, feed: Feed) -> None:
         given = self.options
-        tags = self.tags_found(feed, clears=given.truncate or given.recreate)
+        tags = self.tags_found(feed, clears=self.clears)
         with (
-            logging_to(self._rejects_to, self.name, ERROR_COLUMNS, self._call) as self._log,
             self._database.transaction(self._use.attempt) as session,
+            logging_to(self._rejects_to, self.name, ERROR_COLUMNS, self._call) as self._log,
         ):
-            if given.pre_sqls or given.truncate or given.recreate:
+            if given.pre_sqls or self.clears:
                 session.take_turn(self._table, "".join(given.pre_sqls))
             self._run(session, given.pre_sqls, "preSQLs")
             columns = self._prepared(session)
@@ -90,12 +91,16 @@ class TableWriter(KeyedWriter):
             self._run(session, given.post_sqls, "postSQLs")
         self._use.attempt.delivered(f"{self._table} in {self.database}")
 
+    def replaces_earlier_runs(self) -> bool:
+        return self.clears or bool(self.options.pre_sqls)
+
     def objection(self) -> HeadraceError | None:
-        if self._first_rejection is None or self.options.report_success_on_error:
+        if "rowsRejected" not in self.figures or self.options.report_success_on_error:
             return None
+        first = self._first_rejection  # There is none if an earlier attempt wrote the sink.
         return HeadraceError(
             f"The sink '{self.name}' rejected {self.figures['rowsRejected']:,} of its rows, and "
-            f"reportSuccessOnError isn't set. The first: {self._first_rejection}",
+            f"reportSuccessOnError isn't set." + (f" The first: {first}" if first else ""),
             code="RowsRejected",
         )
 
@@ -112,7 +117,7 @@ class TableWriter(KeyedWriter):
         if columns is not None and self.options.recreate and self.names:
             session.execute(f"DROP TABLE {session.quoted(table)}").finish()
         elif columns is not None:
-            if self.options.truncate or self.options.recreate:
+            if self.clears:
                 session.execute(f"TRUNCATE TABLE {session.quoted(table)}").finish()
             return columns
         types = (to_arrow(column.type) for column in self.sink.rows.columns)

@@ -17,6 +17,7 @@ _MOST_FLOWLETS = 500
 
 @dataclass(frozen=True, slots=True)
 class Wiring:
+    name: str
     flow: Flow
     steps: Mapping[str, Step]
     """By the names that a plan uses: `step`, or `step/inner` inside a flowlet."""
@@ -46,7 +47,7 @@ def wire(factory: Factory, reference: FlowReference) -> Wiring:
         parameters = {name: _expression(value) for name, value in reference.parameters.items()}
         return Flow(defined.script, parameters, flowlets, [each.script for each in libraries])
 
-    return Wiring(flow_of(reference, "", ()), steps)
+    return Wiring(reference.reference_name, flow_of(reference, "", ()), steps)
 
 
 def literal(value: Json) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 import pyarrow as pa
 
 from headrace.datasets.base import Use
+from headrace.datasets.files.removal import Removals
 from headrace.errors import HeadraceError, suggest
 from headrace.rows.json_rows import ENCODER, to_objects
 from headrace.runs.calls import OUTPUT_LIMIT
@@ -27,6 +28,8 @@ class Writer:
     """Among sinks with the same saveOrder."""
     reads_twice: bool
     """Its rows must be stored before it starts."""
+    clears = False
+    """It replaces all that its target held."""
 
     def __init__(self, sink: Sink, end: End) -> None:
         self.sink, self.end, self.options = sink, end, end.options()
@@ -43,10 +46,20 @@ class Writer:
         raise NotImplementedError
 
     def files_written(self) -> Iterable[str]:
+        """Their places."""
         return ()
 
-    def conclude(self, spared: Container[str]) -> None:
-        """Every sink has been written. `spared` are the places of files that must stay."""
+    def inputs_replaced(self) -> set[str]:
+        """The places of the flow's source files that it clears or writes over."""
+        return set()
+
+    def clearing(self, spared: Container[str]) -> list[Removals]:
+        """What `truncate` asks for. `spared` are the places of files that must stay."""
+        return []
+
+    def replaces_earlier_runs(self) -> bool:
+        """Whether it might write over what an earlier run delivered."""
+        return self.clears
 
     def take_back(self) -> bool:
         """The flow has failed. Whether what it wrote is now undone."""

@@ -24,7 +24,11 @@ def sink(use: Use) -> Iterator[Sink]:
     from .writing import FileSink
 
     files = FileSink(use)
-    yield files
+    try:
+        yield files
+    except BaseException:
+        files.announce_each()
+        raise
     files.announce()
 
 

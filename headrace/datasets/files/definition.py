@@ -144,7 +144,7 @@ def _http_store(use: Use) -> FileStore:
     endpoint = endpoint_of(use)
     request = endpoint.request(asking.request_method or "GET", url, timeout.total_seconds())
     request = with_content(request, asking.additional_headers, asking.request_body)
-    return HttpStore(endpoint, replace(request, needs_answer=True), dataset.name)
+    return HttpStore(endpoint, replace(request, needs_answer=True), url, dataset.name)
 
 
 def _named(name: str) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from urllib.parse import unquote
 
 from headrace.connectors.attempt import Attempt
-from headrace.connectors.stores import BadName, Changed, Entry, Missing, join
+from headrace.connectors.stores import PARTIAL, BadName, Changed, Entry, Missing, join
 from headrace.definitions import shapes
 from headrace.errors import HeadraceError
 from headrace.formats.base import ARCHIVES, Reading, Unpacking
@@ -32,9 +32,14 @@ class Content:
 
 
 class FileSource:
-    def __init__(self, use: Use, share: list[Selected] | None = None) -> None:
+    def __init__(
+        self,
+        use: Use,
+        share: list[Selected] | None = None,
+        select: Callable[[FileSource], list[Selected]] = lambda source: source.list_files(),
+    ) -> None:
         """A `share` is some of the files that an earlier one selected."""
-        self._use = use
+        self.use = use
         self.selection = Selection(use)
         self.store, self.files = self.selection.store, self.selection.files
         given, format = self.selection.options, self.files.format
@@ -43,13 +48,18 @@ class FileSource:
         self.connections = (
             given.store_settings.max_concurrent_connections or given.max_concurrent_connections
         )
-        self.selected = share or [
-            file
-            for file in self.selection.select()
-            if file.named or not file.entry.name.startswith(format.ignored_prefixes)
-        ]
+        self.selected = share or select(self)
         size = 0 if share else sum(file.entry.size for file in self.selected)
         use.count(dataRead=0, filesRead=0, dataToRead=size)
+
+    def list_files(self) -> list[Selected]:
+        ignored = self.files.format.ignored_prefixes
+        return [
+            file
+            for file in self.selection.select()
+            if file.named
+            or not (file.entry.name.startswith(ignored) or PARTIAL.fullmatch(file.entry.name))
+        ]
 
     def all_parts(self) -> Generator[Part]:
         small = [file for file in self.selected if file.is_small]
@@ -63,16 +73,16 @@ class FileSource:
         several = len(self.selected) > 1 or self.files.compression.type in ARCHIVES
         if not (self.selected and several and self.files.format.holds == "types"):
             return None
-        quiet = replace(self._use, counters={}, attempt=Attempt())
+        quiet = replace(self.use, counters={}, attempt=Attempt())
         return lambda: FileSource(quiet, self.selected).all_parts()
 
     def parts(self, file: Selected, opened: BinaryIO | None = None) -> Generator[Part]:
         import pyarrow as pa
 
-        format, schema = self.files.format, self._use.dataset.schema
+        format, schema = self.files.format, self.use.dataset.schema
         if format.holds == "bytes":
             raise HeadraceError(
-                f"The dataset '{self._use.dataset.name}' is Binary, so it has no rows or columns. "
+                f"The dataset '{self.use.dataset.name}' is Binary, so it has no rows or columns. "
                 "Give it a format such as DelimitedText, or make both ends of a copy Binary."
             )
         declared = len(schema) if isinstance(schema, list) else 0
@@ -80,9 +90,9 @@ class FileSource:
         with closing(self.contents(file, opened)) as contents:
             for content in contents:
                 with ExitStack() as cleanup:
-                    hooks = self._use.skip_row, self._use.count, cleanup
+                    hooks = self.use.skip_row, self.use.count, cleanup
                     given = content.stream, content.path, self._settings, declared
-                    hints = self._use.wanted, self._beside, self._use.uses_column
+                    hints = self.use.wanted, self._beside, self.use.uses_column
                     nulls = self.selection.options.treat_empty_as_null
                     rows = format.read(Reading(*given, *hooks, *hints, nulls))
                     columns, batches = self._as_declared(rows.schema), rows.batches
@@ -95,12 +105,12 @@ class FileSource:
     def contents(self, file: Selected, opened: BinaryIO | None = None) -> Generator[Content]:
         entry, codec = file.entry, self.files.compression.type
         with opened or self._open(file) as raw:
-            metered = _Metered(raw, entry.size, self._use)
+            metered = _Metered(raw, entry.size, self.use)
             if codec == "none":
                 yield Content(file.name, entry.path, cast(BinaryIO, metered))
             else:
                 yield from self._unpacked(file, cast(BinaryIO, metered))
-            self._use.count(filesRead=1, dataRead=metered.uncounted)
+            self.use.count(filesRead=1, dataRead=metered.uncounted)
 
     def unpacked_name(self, file: Selected) -> str:
         if (codec := self.files.compression.type) == "none":
@@ -114,13 +124,6 @@ class FileSource:
             raise Missing(self.store.locate(file.path))
         if now.etag != file.etag:
             raise Changed(self.store.locate(file.path))
-
-    def remove(self, file: Entry) -> None:
-        """Only the version that was copied: a newer one stays for the next run."""
-        now = self.store.stat(file.path)
-        if now and now.etag == file.etag:
-            self._use.attempt.point_of_no_return()
-            self.store.delete(file)
 
     def _open(self, file: Selected) -> BinaryIO:
         if file.missing:
@@ -150,9 +153,9 @@ class FileSource:
         """In a legacy dataset, the `structure` names the columns of a file that has no header."""
         import pyarrow as pa
 
-        structure = self._use.dataset.schema
+        structure = self.use.dataset.schema
         headerless = columns.names == [f"Prop_{index}" for index in range(len(columns))]
-        legacy = self._use.dataset.type.lower() != self.files.format.name.lower()
+        legacy = self.use.dataset.type.lower() != self.files.format.name.lower()
         if not (legacy and headerless and isinstance(structure, list)):
             return columns
         names = [member(column, "name") for column in structure[: len(columns)]]

@@ -92,6 +92,31 @@ class Selection:
         given = self.settings
         return bool(self.by_time or self.by_wildcard or self._prefix or given.file_list_path)
 
+    @property
+    def root(self) -> str:
+        """The deepest file or folder that is named outright. Everything selected is below it."""
+        if self.settings.file_list_path:
+            return self.files.folder
+        if self._prefix:
+            return join(self.files.container, self._prefix.rpartition("/")[0])
+        return self._wild_folders()[0] if self.by_wildcard else self.path
+
+    @property
+    def identity(self) -> list[str]:
+        """What it selects by, apart from time, whose limits move from one run to the next."""
+        given = self.settings
+        wildcards = given.wildcard_folder_path, given.wildcard_file_name
+        return [self.path, *wildcards, self._prefix, given.file_list_path]
+
+    def may_select(self, path: str) -> bool:
+        """False if a file at `path` is certainly not one of those meant."""
+        folder, _, name = path.rpartition("/")
+        is_flat = not (self.recursive or self._prefix or self._wild_folders()[1])
+        if not is_below(path, root := self.root) or (is_flat and root not in (folder, path)):
+            return False
+        pattern = self.name_pattern.rpartition("/")[2]
+        return not self.by_wildcard or Wildcard(pattern).matches(name)
+
     def select(self) -> list[Selected]:
         """All at once, so that a copy into a subfolder doesn't go on to read its own output."""
         selected = []
@@ -122,7 +147,8 @@ class Selection:
         elif (entry := self.existing(self.path)).is_folder:
             yield from _below(entry.path, self._inside(entry.path))
         else:
-            yield Selected(entry, entry.name, named=True)
+            # An HTTP source has no path, and its file keeps the folders of its relative URL.
+            yield Selected(entry, entry.name if self.path else entry.path, named=True)
 
     def _inside(self, folder: str) -> Iterator[Entry]:
         entries = self.store.list(folder, recursive=self.recursive)
@@ -146,15 +172,23 @@ class Selection:
         return [Selected(entry or Entry(path, is_folder=False), name, missing=entry is None)]
 
     def _by_prefix(self) -> Iterator[Selected]:
-        folder, _, start = self._prefix.rpartition("/")
-        folder = join(self.files.container, folder)
+        folder, start = self.root, self._prefix.rpartition("/")[2]
+        name = Wildcard(join(self.settings.wildcard_file_name) or "*")
         self.existing(self.files.container)
         for child in self.store.list(folder):
             if child.name.startswith(start):
                 inside = self.store.list(child.path, recursive=True) if child.is_folder else [child]
-                yield from _below(folder, iter(inside))
+                yield from _below(folder, (file for file in inside if name.matches(file.name)))
 
     def _by_wildcard(self) -> Iterator[Selected]:
+        root, steps = self._wild_folders()
+        self.existing(root)
+        name = Wildcard(self.name_pattern.rpartition("/")[2])
+        for folder in self._folders(root, steps):
+            yield from _below(root, (f for f in self._inside(folder) if name.matches(f.name)))
+
+    def _wild_folders(self) -> tuple[str, list[Wildcard]]:
+        """The folder to search from, and a pattern for each level of folders below it."""
         files, given = self.files, self.settings
         root, pattern = files.folder, ""
         if given.wildcard_folder_path:
@@ -164,11 +198,7 @@ class Selection:
         steps = [Wildcard(step) for step in pattern.split("/") if step]
         while steps and steps[0].literal is not None:
             root = join(root, steps.pop(0).literal)
-        self.existing(root)
-        *subfolders, last = self.name_pattern.split("/")
-        name = Wildcard(last)
-        for folder in self._folders(root, [*steps, *map(Wildcard, subfolders)]):
-            yield from _below(root, (f for f in self._inside(folder) if name.matches(f.name)))
+        return root, [*steps, *map(Wildcard, self.name_pattern.split("/")[:-1])]
 
     def _folders(self, folder: str, steps: list[Wildcard]) -> Iterator[str]:
         if not steps:
@@ -177,6 +207,11 @@ class Selection:
         for child in self.store.list(folder):
             if child.is_folder and steps[0].matches(child.name):
                 yield from self._folders(child.path, steps[1:])
+
+
+def is_below(path: str, folder: str) -> bool:
+    """Whether `path` is inside `folder`, or is that very path."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/" if folder else "")
 
 
 def _below(folder: str, files: Iterator[Entry]) -> Iterator[Selected]:

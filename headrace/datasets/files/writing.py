@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from headrace.connectors.stores import join, steps_of
+from headrace.connectors.stores import PARTIAL, join, steps_of
 from headrace.definitions import shapes
 from headrace.errors import HeadraceError
 
@@ -27,7 +27,7 @@ class FileSink:
     columns: pa.Schema | None = None
 
     def __init__(self, use: Use) -> None:
-        self._use = use
+        self.use = use
         self.store, self.files = store_of(use), read_files(use.dataset)
         given, format = shapes.read(SinkSettings, use.options, use.where), self.files.format
         where = use.where / "formatSettings"
@@ -40,6 +40,7 @@ class FileSink:
         self.merges = bool(self.files.file_name) or self.behavior == "MergeFiles"
         """Whether everything goes into one file."""
         self._claimed: dict[str, str] = {}
+        self._written: list[str] = []
         self._lock = threading.Lock()
         use.count(dataWritten=0, filesWritten=0)
 
@@ -47,7 +48,7 @@ class FileSink:
         """Thread-safe, unless the sink `merges`."""
         if self.files.format.holds == "bytes":
             raise HeadraceError(
-                f"The dataset '{self._use.dataset.name}' is Binary, so it takes no rows. "
+                f"The dataset '{self.use.dataset.name}' is Binary, so it takes no rows. "
                 "Give it a format such as DelimitedText, or make both ends of the copy Binary."
             )
         if not self.merges:
@@ -57,7 +58,10 @@ class FileSink:
             name = self.files.file_name or self._generated("") + self._extension()
             self._write_rows(name, *found)
 
-    def name_for_bytes(self, name: str) -> str:
+    def name_for_bytes(self, name: str, *, named: bool) -> str:
+        """The name of the file that a source file's bytes go to. `named` is as for `Selected`."""
+        if not (self.files.as_bytes or self.files.file_name):
+            return self._name_like(name, self.files.format.name, named=named)
         if self.behavior == "FlattenHierarchy" and not self.files.file_name:
             return self._generated(name) + posixpath.splitext(name)[1]
         return self.files.file_name or name
@@ -75,7 +79,7 @@ class FileSink:
                     "only a folder in the sink, and keep the hierarchy or flatten it."
                 )
             self._claimed[path] = source
-        return path
+        return self.use.output_paths.path_for(self.store, path) if self.use.output_paths else path
 
     @contextmanager
     def create(
@@ -87,8 +91,8 @@ class FileSink:
             from .labels import metadata_for
 
             keeping = self.store.with_metadata(metadata_for(self.metadata, modified))
-        with (keeping or self.store).create(path, self._use.attempt) as stream:
-            metered = _Metered(stream, self._use)
+        with (keeping or self.store).create(path, self.use.attempt) as stream:
+            metered = _Metered(stream, self.use)
             if self.files.compression.type == "none":
                 yield lambda name: nullcontext(cast(BinaryIO, metered))
             else:
@@ -96,18 +100,25 @@ class FileSink:
 
                 with pack(cast(BinaryIO, metered), self.files.compression) as member:
                     yield member
-        self.written(metered.tell())
+        self.written(path, metered.tell())
         if self.metadata and not keeping:
-            self._use.count(filesWithoutMetadata=1)
+            self.use.count(filesWithoutMetadata=1)
 
-    def written(self, size: int) -> None:
-        self._use.count(filesWritten=1, dataWritten=size)
+    def written(self, path: str, size: int) -> None:
+        self._written.append(path)
+        self.use.count(filesWritten=1, dataWritten=size)
 
     def announce(self) -> None:
-        if self._use.counters["filesWritten"]:
+        if self.use.counters["filesWritten"]:
             one = len(self._claimed) == 1
             place = next(iter(self._claimed)) if one else self.files.folder
-            self._use.attempt.delivered(self.store.locate(place))
+            self.use.attempt.delivered(self.store.locate(place))
+
+    def announce_each(self) -> None:
+        """Say which files were written, for a copy that may not deliver them all."""
+        for path in sorted(self._written):
+            if not PARTIAL.fullmatch(posixpath.basename(path)):
+                self.use.attempt.delivered(self.store.locate(path))
 
     def _write_rows(self, name: str, part: Part, batches: Iterable[pa.RecordBatch]) -> None:
         source = part.origin.path if part.origin else part.name
@@ -136,17 +147,20 @@ class FileSink:
     def _name_for(self, part: Part) -> str:
         if part.origin is None:
             return re.sub(r'[\\/<>:"|?*]', "_", part.name) + self._extension()
-        stem, extension = posixpath.splitext(part.name)
-        same_format = part.origin.format == self.files.format.name
-        if not same_format or (self._settings.file_extension and not part.origin.named):
+        return self._name_like(part.name, part.origin.format, named=part.origin.named)
+
+    def _name_like(self, name: str, format: str, *, named: bool) -> str:
+        stem, extension = posixpath.splitext(name)
+        if format != self.files.format.name or (self._settings.file_extension and not named):
             extension = self._extension()
         flatten = self.behavior == "FlattenHierarchy"
-        return (self._generated(part.name) if flatten else stem) + extension
+        return (self._generated(name) if flatten else stem) + extension
 
     def _generated(self, name: str) -> str:
-        """The same on a redelivery, which then replaces its own files."""
+        """The same for a later attempt, which then replaces the files of an earlier one."""
         own = f"_{uuid.uuid5(uuid.NAMESPACE_URL, name)}" if name else ""
-        return f"data_{self._use.attempt.id}{own}"
+        paths = self.use.output_paths
+        return f"data_{paths.name_id if paths else self.use.attempt.id}{own}"
 
     def _extension(self) -> str:
         extension = self._settings.file_extension or self.files.format.extension
