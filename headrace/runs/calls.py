@@ -102,6 +102,7 @@ class Call:
             self.dispatch.secrets,
             secure_input=self.dispatch.secure_input,
             secure_output=self.dispatch.secure_output,
+            note_touch=self.linker.note_touch,
         )
 
 
