@@ -1,6 +1,7 @@
 """The options that commands share, and how their errors and results are printed."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -51,10 +52,13 @@ class Options:
         except BrokenPipeError:
             raise
         except (HeadraceError, OSError) as error:
+            from headrace.secrets.redaction import Redactor
+
+            message = Redactor().redact(str(error))
             if self.as_json:
                 code = error.code if isinstance(error, HeadraceError) else "SystemError"
-                print_json({"error": {"code": code, "message": str(error)}})
-            click.echo(f"{click.style('Error:', fg='red')} {printable(str(error))}", err=True)
+                print_json({"error": {"code": code, "message": message}})
+            click.echo(f"{click.style('Error:', fg='red')} {printable(message)}", err=True)
             sys.exit(status)
 
 
@@ -96,7 +100,9 @@ def factory_options(command: Command) -> Command:
 def pairs_option(*names: str, help: str) -> Callable[[Command], Command]:
     def split(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
         if bad := [pair for pair in pairs if "=" not in pair]:
-            raise click.BadParameter(f"'{bad[0]}' should read NAME=VALUE.")
+            # What follows the name may be a secret.
+            start = re.sub(r"(?s)(?<=\W).+", "…", bad[0])
+            raise click.BadParameter(f"'{start}' should read NAME=VALUE.")
         return dict(pair.split("=", 1) for pair in pairs)
 
     return click.option(*names, multiple=True, metavar="NAME=VALUE", callback=split, help=help)

@@ -47,10 +47,14 @@ async function editorPage(view) {
   const save = async () => {
     const text = box.value;
     fill(verdict);
-    ({ version } = await call("PUT", "/authoring/file", { query: { file }, body: { text, version } }));
+    const saved = await call("PUT", "/authoring/file", { query: { file }, body: { text, version } });
+    version = saved.version;
     drafts.delete(file);
     fill(state);
+    // A secret that was typed comes back as a mask.
+    const masked = saved.text.replaceAll("\r\n", "\n");
     if (box.value !== text) keepDraft();
+    else if (masked !== text) box.value = masked;
     const problems = await findProblems();
     const outcome = problems.length
       ? notice("halted", `Saved, with ${counted(problems.length, "problem")}.`)
