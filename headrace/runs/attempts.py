@@ -53,10 +53,11 @@ class SupervisedAttempt(Attempt):
     def point_of_no_return(self, *, repeatable: bool = False) -> None:
         with self._lock:
             claim = self._held.claim
-            if claim.commit or not (claim.committed or (repeatable and self._has_effects)):
+            is_marked = claim.committed and not claim.commit
+            if not (self._has_effects if repeatable else is_marked):
                 self.look_for_stop()
                 self.checkpoint()
-                self._mark(committing=claim.committed or not repeatable)
+                self._mark(committing=not repeatable)
                 self._has_effects = True
         self.checkpoint()
 

@@ -40,7 +40,7 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     committed: bool = False
     """The attempt has passed its point of no return."""
     commit: PendingCommit | None = None
-    """Its latest effect, if that one can be looked up."""
+    """Its latest unrepeatable effect, if that one can be looked up."""
     state: Json = None
     """What a polling attempt needs at its next step. It may hold a signed URL."""
     outcome: Outcome | None = None

@@ -1,11 +1,13 @@
 """Scripts whose process is lost, and the commits that the sandbox holds back for them."""
 
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from activities import script
 from headrace.connectors.attempt import Attempt, Stopped
+from headrace.definitions.shapes import Shape
 from headrace.errors import HeadraceError
 from headrace.runs.claims import Claims
 from headrace.runs.runner import run_attempt
@@ -27,14 +29,16 @@ def run(db, sql, attempt=None, **settings):
     return run_activity(script, db, attempt, scripts=[{"text": sql}], **settings)
 
 
+def module_of(run):
+    return SimpleNamespace(Settings=type("Settings", (Shape,), {}), run=run)
+
+
 @pytest.fixture
 def redeliver(db, runtime, dispatch, monkeypatch):  # noqa: F811
     """Lose the process at the first DuckDB commit, and deliver the attempt again."""
 
     def outcome(sql, *, lands):
-        class Module:
-            Settings = type("Settings", (script.Shape,), {})
-            run = staticmethod(lambda _, call: run(db, sql, call.attempt))
+        module = module_of(lambda _, call: run(db, sql, call.attempt))
 
         def commit(connection, statement):
             if statement != "COMMIT" or lands:
@@ -45,9 +49,9 @@ def redeliver(db, runtime, dispatch, monkeypatch):  # noqa: F811
         control = Connection._control
         with monkeypatch.context() as patch, pytest.raises(Died):  # noqa: PT012
             patch.setattr(Connection, "_control", commit)
-            run_attempt(runtime, Module, dispatch)
+            run_attempt(runtime, module, dispatch)
         runtime.claims = Claims(runtime.claims.storage, lapse_seconds=0.01)
-        return run_attempt(runtime, Module, dispatch)
+        return run_attempt(runtime, module, dispatch)
 
     return outcome
 
@@ -58,6 +62,20 @@ def test_a_script_that_is_lost_in_its_commit_takes_effect_once(db, redeliver, la
     outcome = redeliver(TWO_INSERTS, lands=lands)
     assert (outcome.status, db.rows(ROWS)) == ("Succeeded", [(1,), (2,)])
     assert outcome.output["resultSets"][0]["rows"] == [{"n": 7}]
+
+
+@only_on("sandbox")
+@pytest.mark.parametrize(("repeatable", "status"), [(True, "Succeeded"), (False, "Failed")])
+def test_a_receipt_answers_only_for_the_last_effect(db, runtime, dispatch, repeatable, status):  # noqa: F811
+    def then_die(_, call):
+        run(db, TWO_INSERTS, call.attempt)
+        call.attempt.point_of_no_return(repeatable=repeatable)
+        raise Died
+
+    with pytest.raises(Died):
+        run_attempt(runtime, module_of(then_die), dispatch)
+    runtime.claims = Claims(runtime.claims.storage, lapse_seconds=0.01)
+    assert run_attempt(runtime, module_of(then_die), dispatch).status == status
 
 
 @only_on("sandbox")
