@@ -72,6 +72,9 @@ def _refuse_lost_digits(text: pa.Array, floats: pa.Array, style: Style) -> None:
     if longest(text) <= digits and not _has_letter(text, "eE"):
         return
     sizes = pc.abs(floats.cast(pa.float64()))
+    least, most = (size or 0 for size in pc.min_max(sizes).as_py().values())
+    if style.truncate is None and least > 0 and most < whole:
+        return
     doubtful = pc.greater(pc.binary_length(pc.ascii_trim(text, "-0. ")), digits)
     if style.truncate is None:
         doubtful = pc.and_(doubtful, pc.greater_equal(sizes, float(whole)))

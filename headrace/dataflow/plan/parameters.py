@@ -8,6 +8,7 @@ from ..expressions.scope import Scope
 from ..expressions.tree import Constant, Expr
 from ..syntax import FlowError, parse_expression
 from ..syntax.tree import Call, Declaration, Name, Node, Variable
+from ..types import TIMESTAMP
 from .graph import parts_of
 
 _READ_COLUMNS = ("byname", "byposition", "bypath", "byorigin", "hascolumn", "haspath", "column")
@@ -51,7 +52,8 @@ class Parameters:
 
     def _bound(self, declared: Declaration, written: Node, scope: Scope) -> Expr:
         value = bind(written, self._outer.within(scope) if self._outer else scope)
-        converted = convert(value, declared.type, exact=True)
+        # A pipeline's utcNow() has seven digits of a second, which is one more than a flow keeps.
+        converted = convert(value, declared.type, exact=declared.type != TIMESTAMP)
         if self._reads_columns(written):  # A parameter may hold an expression over each row.
             return converted
         before, after = scope.evaluator([value, converted])

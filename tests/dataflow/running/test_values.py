@@ -300,6 +300,7 @@ def test_a_flow_may_test_whether_values_convert(flow, steps, values, nulled):
         "In filter(!isNull(v)) ~> A\nA derive(v = toInteger(v)) ~> Z",
         "In derive(each(match(name == 'v'), $$ = toDouble($$))) ~> Z",
         "In filter(v > 0) ~> Z",
+        "In unpivot(output(k as string, n as long), ungroupBy(id)) ~> Z",
         "In aggregate(groupBy(id), n = sum(toLong(v))) ~> Z",
         "In parse(p = v ? (n as long), format: 'delimited') ~> Z",
     ],

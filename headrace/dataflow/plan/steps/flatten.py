@@ -88,13 +88,16 @@ def unpivot(step: Step) -> Stream:
     key, value = declared
     if not turned and not step.context.is_checking:
         raise FlowError("No column is left to unpivot: all are in ungroupBy.")
-    pairs = [_pair(column, value.type) for column in turned or [Column("", text(None))]]
+    pairs = [
+        step.placed(_pair(column, value.type), value.name)
+        for column in turned or [Column("", text(None))]
+    ]
     rows, pair = step.rows.unnested(call("array", *pairs), keep_empty=False)
     if drops_nulls:
         rows = rows.where(is_set(member(pair, "value")))
     made = [
         *((one.name, one.value) for one in kept),
-        (key.name, convert(member(pair, "key"), key.type)),
+        (key.name, step.placed(convert(member(pair, "key"), key.type, exact=True), key.name)),
         (value.name, member(pair, "value")),
     ]
     return step.adding(replace(rows.showing(()), is_open=False), made)
