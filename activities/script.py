@@ -121,7 +121,7 @@ def _logs(text: str, settings: Logging | None, call: Call) -> JsonObject:
     try:
         store = call.link(location.linked_service_name).store()
         with store.create(f"{folder}/log.txt", call.attempt) as file:
-            file.write(text.encode())
+            file.write(call.redacted(text).encode())
     except HeadraceError as error:
         # The script has taken effect, so a failure here mustn't get it run again.
         return {"outputLogs": f"The log couldn't be stored: {error}\n{text}"}

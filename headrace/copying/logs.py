@@ -5,7 +5,7 @@ import io
 import shutil
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from tempfile import SpooledTemporaryFile
@@ -33,8 +33,14 @@ class Log:
     """A CSV file that is kept back until it is saved. Without a location, it is dropped."""
 
     def __init__(
-        self, header: Sequence[str], text: TextIO, store: FileStore | None, folder: str | None
+        self,
+        header: Sequence[str],
+        text: TextIO,
+        store: FileStore | None,
+        folder: str | None,
+        redacted: Callable[[str], str] = str,
     ) -> None:
+        self._redacted = redacted
         self.folder = folder
         self._text, self._store, self._name = text, store, f"{uuid.uuid4()}.csv"
         self._is_saved = True
@@ -43,9 +49,11 @@ class Log:
         self._writer.writerow(header)
 
     def add(self, *cells: str) -> None:
+        """The last cell is a message. The others are the user's data, and stay as they are."""
         if self._store:
+            message = self._redacted(cells[-1])
             with self._lock:
-                self._writer.writerow(map(_inert, cells))
+                self._writer.writerow(map(_inert, (*cells[:-1], message)))
                 self._is_saved = False
 
     def save(self) -> None:
@@ -69,7 +77,7 @@ def logging_to(
     folder = join(location.path or _DEFAULT_CONTAINER, subfolder, call.attempt.id)
     store = call.link(location.linked_service_name).store()
     with io.TextIOWrapper(SpooledTemporaryFile(1024 * 1024), "utf-8", newline="") as text:
-        log = Log(header, text, store, folder)
+        log = Log(header, text, store, folder, call.redacted)
         try:
             yield log
         except BaseException:

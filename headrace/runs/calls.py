@@ -95,6 +95,9 @@ class Call:
         """`value`, or the secret that it refers to."""
         return self.linker.secret(value, self.where)
 
+    def redacted(self, message: str) -> str:
+        return str(self.runtime.links.redactor.redact(message, self.dispatch.secrets))
+
     def request(self, request: Request) -> AbstractContextManager[Reply]:
         return self.runtime.web.open(
             request,

@@ -20,6 +20,7 @@ from headrace.runs.log import RunLog
 from headrace.runs.records import ActivityRun
 from headrace.runs.storage.sqlite import SqliteStorage
 from headrace.runs.unfinished import UnfinishedWork
+from headrace.secrets.redaction import Redactor
 from tests.support.factories import activity, pipeline, reference, service
 
 _RECORD = ActivityRun(
@@ -114,6 +115,9 @@ class Rig:
     state = None
     dispatch = _DISPATCH
     written = dict
+
+    def redacted(self, message):
+        return Redactor().redact(message)
 
     def link(self, service):
         return self

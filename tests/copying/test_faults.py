@@ -107,3 +107,17 @@ def test_verification_catches_a_source_that_changes(rig, monkeypatch):
         "VerificationResult": "Verified",
         "InconsistentData": "Skipped",
     }
+
+
+def test_a_log_s_messages_hold_no_secret_and_its_rows_stay_whole(rig):
+    rig.put("in/f.csv", "n,b\nhttps://example.com/?sig=private,true\n")
+    output = rig.copy(
+        csv("in/f.csv"),
+        parquet("out/f.parquet"),
+        translator=TYPED,
+        enableSkipIncompatibleRow=True,
+        logSettings=LOG,
+    )
+    (row,) = logged(rig, output)
+    assert "?sig=private" in row["OperationItem"]
+    assert "?sig=**********" in row["Message"]

@@ -127,9 +127,13 @@ def requests(secret, url):
 
 
 def scripts(secret):
-    def script(name, text, policy=None):
+    def script(name, text, policy=None, **more):
         outer = {"linkedServiceName": reference("Db", "LinkedService"), "policy": policy or {}}
-        return activity(name, "Script", outer=outer, scripts=[{"type": "Query", "text": text}])
+        blocks = [{"type": "Query", "text": text}]
+        return activity(name, "Script", outer=outer, scripts=blocks, **more)
+
+    stored = {"linkedServiceName": reference("Lake", "LinkedService"), "path": "logs"}
+    logged = {"logDestination": "ExternalStore", "logLocationSettings": stored}
 
     def quoted(place, **more):
         return "'" + secret(place, **more).replace("'", "''") + "'"
@@ -138,6 +142,7 @@ def scripts(secret):
         script("Credential", f"CREATE CREDENTIAL c WITH IDENTITY = 'a', SECRET = {quoted('SQL')}"),
         script("Login", f"CREATE LOGIN a WITH PASSWORD = N{quoted('login')} oops"),
         script("Cast", f"SELECT CAST({quoted('secure SQL', generated=True)} AS int)", SECURE),
+        script("Print", "PRINT '@{pipeline().parameters.plain}'", logSettings=logged),
         script("Given", "SELECT CAST('@{pipeline().parameters.plain}' AS int)"),
     ]
 
@@ -208,8 +213,11 @@ def plant(folder, secret, url):
 def answer(request):
     if request.path.startswith("/tells"):
         return 400, {"a": request.path.rpartition("/")[2][::-1]}
-    headers = {name: value for name, value in request.headers.items() if "Basic" not in value}
-    said = {"path": request.path, "body": request.body.decode(), "sent": list(headers.values())}
+    said = {
+        "path": request.path,
+        "body": request.body.decode(),
+        "sent": [*request.headers.values()],
+    }
     return (400 if request.path.startswith("/refuses") else 200), said
 
 
@@ -265,7 +273,7 @@ def test_no_secret_shows_anywhere(seed, tmp_path, server, serve, caplog):
     written += [("alerts", "".join(alerts())), ("log", caplog.text)]
 
     assert {(name, place) for name, text in written for place in secret.found_in(text)} == set()
-    assert {"runs.db", "runs.db-wal", "outbox.jsonl"} <= {name for name, _ in written}
+    assert {"runs.db", "runs.db-wal", "outbox.jsonl", "log.txt"} <= {name for name, _ in written}
     sent = secret.found_in(repr(server.received))
     assert {"path", "form", "passed", "global", "setting", "-p", "createRun", "named"} <= sent
     assert len(set(secret.ends.values())) > 200

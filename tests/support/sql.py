@@ -11,6 +11,7 @@ from headrace.datasets.base import Part, Use
 from headrace.definitions.model import Dataset
 from headrace.definitions.shapes import read
 from headrace.errors import Where
+from headrace.secrets.redaction import Redactor
 
 TABLES = kind_of("AzureSqlTable")
 
@@ -28,6 +29,9 @@ class FakeCall:
     attempt: Attempt = field(default_factory=Attempt)
     files: object = None
     where = Where("test")
+
+    def redacted(self, message):
+        return Redactor().redact(message)
 
     def link(self, service):
         return self
