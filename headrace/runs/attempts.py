@@ -40,6 +40,7 @@ class SupervisedAttempt(Attempt):
         self._lock = threading.RLock()
         self._polled = time.monotonic()
         self._has_effects = False
+        self._next_commit: PendingCommit | None = None
         self._output: Callable[[], object] | None = None
 
     @property
@@ -52,12 +53,12 @@ class SupervisedAttempt(Attempt):
 
     def point_of_no_return(self, *, repeatable: bool = False) -> None:
         with self._lock:
-            claim = self._held.claim
-            is_marked = claim.committed and not claim.commit
-            if not (self._has_effects if repeatable else is_marked):
+            claim, commit, self._next_commit = self._held.claim, self._next_commit, None
+            is_marked = self._has_effects if repeatable else claim.committed and not claim.commit
+            if commit or not is_marked:
                 self.look_for_stop()
                 self.checkpoint()
-                self._mark(committing=not repeatable)
+                self._mark(committing=bool(commit) or not repeatable, commit=commit)
                 self._has_effects = True
         self.checkpoint()
 
@@ -65,18 +66,14 @@ class SupervisedAttempt(Attempt):
         self._output = output
 
     def before_commit(self, database: Path) -> UUID:
-        with self._lock:
-            self.look_for_stop()
-            self.checkpoint()
-            commit = PendingCommit(str(database), uuid7(), is_first=not self._held.claim.committed)
-            if self._output and isinstance(output := self._output(), Pending):
-                going_on = Outcome(status="InProgress", resume_after=output.seconds)
-                commit = changed(commit, outcome=going_on, state=output.state)
-            elif self._output:
-                commit = changed(commit, outcome=Outcome(status="Succeeded", output=output))
-            self._mark(committing=True, commit=commit)
-            self._has_effects = True
-        self.checkpoint()
+        commit = PendingCommit(str(database), uuid7(), is_first=not self._held.claim.committed)
+        if self._output and isinstance(output := self._output(), Pending):
+            going_on = Outcome(status="InProgress", resume_after=output.seconds)
+            commit = changed(commit, outcome=going_on, state=output.state)
+        elif self._output:
+            commit = changed(commit, outcome=Outcome(status="Succeeded", output=output))
+        self._next_commit = commit
+        self.point_of_no_return()
         return commit.receipt
 
     def effects_recorded(self) -> None:
