@@ -12,7 +12,7 @@ import msgspec
 from headrace.connectors.attempt import Attempt, OutcomeUnknown
 from headrace.definitions.shapes import Shape, read
 from headrace.errors import HeadraceError
-from headrace.secrets.patterns import random_spans, secret_spans
+from headrace.secrets.patterns import quoted_data, random_spans, secret_spans
 from headrace.secrets.redaction import SECURE_OUTPUT, secrets_in_input, strings_in, with_masks
 from headrace.secrets.sealing import unseal_at
 from headrace.values import Json
@@ -174,7 +174,7 @@ def _failure(runtime: Runtime, dispatch: Dispatch, error: Exception) -> Outcome:
         code, kind, message = "SystemError", "SystemError", f"{type(error).__name__}: {error}"
     message = runtime.links.redactor.redact(message, dispatch.secrets)
     if dispatch.secure_input or dispatch.secure_output:
-        message = with_masks(message, random_spans(message))
+        message = with_masks(message, [*random_spans(message), *quoted_data(message)])
     failure = Failure(
         error_code=code,
         message=message,

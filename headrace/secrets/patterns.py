@@ -56,6 +56,9 @@ _IN_BROKEN_JSON = re.compile(r"""(?!null|true|false|-?\d+\s*[,}])([^\s"{\[,][^\r
 _REST_OF_LINE = re.compile(r"([^\r\n]+)")
 _ELEMENT_TEXT = re.compile(r"([^<]{1,4000}+)</")
 _SQL_OPERAND = re.compile(r"(?i)(?:@\w+|\?|null|[a-z]\w{0,2}\.[a-z_]+)(?:[\s,;)]|$)|[a-z_]+\(")
+_QUOTED_DATA = r"""(?x)\b(?:value|entry):?\ '(.*?)'(?=[\s.,]|$)
+    |(?:\bkey\ value\ is\ |\)=|\brow\ contains\ )\((.*)\)
+    |\binput\ (?:syntax|value)\ [\w ]{1,40}:\ "(.*)["]"""
 _WORD = re.compile(r"[\w+=~-]{12,}", re.ASCII)
 _GUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 # Any match above holds one of these, and looking for them is far quicker.
@@ -94,6 +97,11 @@ def random_spans(text: str) -> list[Span]:
         for word in _WORD.finditer(text)
         if len(re.findall(r"(?i)[a-z](?=\d)|\d(?=[a-z])", _GUID.sub("", word[0]))) > 2
     ]
+
+
+def quoted_data(message: str) -> list[Span]:
+    """The values that an error quotes from rows, as databases word it."""
+    return [found.span(found.lastindex or 0) for found in re.finditer(_QUOTED_DATA, message)]
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

@@ -49,11 +49,12 @@ def secrets_in_input(properties: JsonObject, *, secure: bool) -> list[str]:
     for secret in _WITHOUT_DEFINITIONS.in_json(properties, secure_input=secure).secrets:
         texts += (part for part in secret.parts if secure or len(part) >= _SHORTEST_PART)
         if secure and secret.private:
+            is_url = secret.path[-1] == "url" and "://" in secret.text
             parts = [
                 *(part.partition("?")[0] for part in secret.parts),
                 *re.findall(r"'((?:[^']|'')*+)'", secret.text),
                 *re.findall(r"(?:^|[?&])[\w.-]+=([^&\s]+)", secret.text),
-                *(() if secret.path[-1] == "url" else strings_in(json_or_text(secret.text))),
+                *(() if is_url else strings_in(json_or_text(secret.text))),
             ]
             texts += (part for part in parts if len(part) >= _SHORTEST_PART)
     return list(dict.fromkeys(texts))

@@ -286,3 +286,20 @@ def test_an_error_of_a_secure_activity_still_names_its_cause(build, server):
         f"POST {server.url}/********** answered 401 (invalid_client). "
         "The reply is withheld, as the activity has secureOutput."
     )
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Conversion failed when converting the varchar value '<it's>' to data type int.",
+        "Cannot insert duplicate key in object 'dbo.t'. The duplicate key value is (<a, b>).",
+        'invalid input syntax for type integer: "<a b>"',
+        "Key (email)=(<a@example.com>) already exists.",
+        "Duplicate entry '<a>' for key 'PRIMARY'",
+    ],
+)
+def test_an_error_of_a_secure_activity_quotes_no_row(build, message):
+    factory = build(pipeline(web("Read", policy={"secureOutput": True})))
+    factory.mock_activity("Read", error=re.sub("[<>]", "", message))
+    error = factory.run("Main").activity("Read").error
+    assert error.message == re.sub("<.*>", "**********", message)
