@@ -101,7 +101,7 @@ def test_two_processes(request, engine, sink, replacing, exists, right):
         load.fill_with_old()
     with ThreadPoolExecutor(1) as pool, load.held_in_another_process() as first:
         load.give(OTHER)
-        second = start_second(load, pool, waits_in=["cursor"] if sink == "table" else [])
+        second = start_second(load, pool, waits_in=["_await_cursor"] if sink == "table" else [])
         said = first.communicate()[0]
     assert second.result().status == "Succeeded"
     if first.returncode:
