@@ -10,11 +10,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from headrace.connectors.attempt import Attempt, OutcomeUnknown, Stopped
-from headrace.connectors.stores import Entry, FileStore, StoreError, join, place_of
+from headrace.connectors.stores import Entry, FileStore, Missing, StoreError, join, place_of
 from headrace.datasets.base import Link
 from headrace.datasets.files.removal import Removal, Removals, remove
 from headrace.datasets.files.selection import Selected
 from headrace.errors import HeadraceError
+from headrace.runs.messages import how_to_repeat
 from headrace.runs.records import changed
 from headrace.runs.storage.shelf import digest
 from headrace.runs.unfinished import Delivered, UnfinishedWork, WorkRecord
@@ -90,24 +91,23 @@ class Inputs:
                 if other.delivered.replaces if source.is_removed else is_same:
                     raise self._done(other, source)
             elif other:
+                self._require_known(other, source, list_files)
                 self._work.take_over(other)
                 self._has_taken_over = True
             # What has been finished or taken over mustn't be found again.
             if not (source.takes_turns or other) or self._hold(source):
                 break
         root, outputs = place_of(source.store, ""), self._work.outputs()
-        try:
-            files = [file for file in list_files() if root + file.entry.path not in outputs]
-        except StoreError as error:
-            if not (finished and error.code == "PathNotFound"):
-                raise
-            files = []
+        files = _unless_missing(list_files) if finished else list_files()
+        files = [file for file in files if root + file.entry.path not in outputs]
         if self._work.record.sinks:  # They lack the files that have come since.
             files = [file for file in files if root + file.entry.path in self._work.record.inputs]
         if finished and all(file.missing for file in files):
             raise self._done(finished, source)
         self.add(source, files)
         self._listings.append((root, list_files))
+        if source.is_removed and not self._work.record.sinks:
+            self._work.update(inputs=self.etags)
         return files
 
     def add(self, source: FileInput, files: Iterable[Selected]) -> None:
@@ -190,6 +190,20 @@ class Inputs:
                 if store := next((s for s in self._stores() if s.locate("") == each.store), None):
                     remove(store, each, attempt)
 
+    def _require_known(
+        self, other: WorkRecord, source: FileInput, list_files: Callable[[], list[Selected]]
+    ) -> None:
+        """Refuse files that a lost commit may have delivered."""
+        if (lost := other.attempt).outcome_is_unknown and source.is_removed:
+            root, files = place_of(source.store, ""), _unless_missing(list_files)
+            if any(other.inputs.get(root + f.entry.path, "") == f.entry.etag for f in files):
+                raise HeadraceError(
+                    f"In the run {lost.pipeline_run_id}, '{lost.activity_name}' may have loaded "
+                    "these files. If it did, remove them from the source. If not, "
+                    f"{how_to_repeat(lost.activity_name)} of that run.",
+                    code="EarlierOutcomeUnknown",
+                )
+
     def _record(self, **changes: object) -> None:
         try:
             self._work.update(**changes)
@@ -229,6 +243,12 @@ class Inputs:
                 yield from (
                     store.set_up(absolute=at_root, renames=True) for at_root in (False, True)
                 )
+
+
+def _unless_missing(list_files: Callable[[], list[Selected]]) -> list[Selected]:
+    with suppress(Missing):
+        return list_files()
+    return []
 
 
 @contextmanager

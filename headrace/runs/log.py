@@ -11,7 +11,7 @@ from headrace.definitions.documents import Contents
 from headrace.errors import HeadraceError
 from headrace.values import JsonObject
 
-from .records import UNFINISHED, ActivityRun, Run, RunSummary, Status, Touched, changed
+from .records import UNFINISHED, ActivityRun, Run, RunSummary, Touched, changed
 from .storage import Storage
 from .storage.shelf import Shelf, newest_first
 
@@ -144,16 +144,16 @@ class RunLog:
             if version := self.record_over(activity_run, stored.version if stored else None):
                 return version
 
-    def status_of(self, activity_run: ActivityRun) -> Status:
-        """An activity run's status now. It is Interrupted if nothing will end it."""
+    def current(self, activity_run: ActivityRun) -> ActivityRun:
+        """An activity run as it stands now. It is Interrupted if nothing will end it."""
         if stored := self.storage.get(_key(activity_run)):
-            status = msgspec.json.decode(stored.value, type=ActivityRun).status
-            if status not in UNFINISHED:
-                return status
+            activity_run = msgspec.json.decode(stored.value, type=ActivityRun)
+            if activity_run.status not in UNFINISHED:
+                return activity_run
             with suppress(UnknownRun):
                 if self.run(activity_run.pipeline_run_id).status in UNFINISHED:
-                    return status
-        return "Interrupted"
+                    return activity_run
+        return changed(activity_run, status="Interrupted")
 
     def add_progress(self, activity_run: ActivityRun, amounts: dict[str, int]) -> None:
         """For an attempt whose shares each report their own."""

@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from headrace.connectors.attempt import OutcomeUnknown
 from headrace.values import Json, JsonObject, member
 
 Status = Literal[
@@ -169,6 +170,11 @@ class ActivityRun(Record, kw_only=True, frozen=True):
     """A rerun kept the earlier run's result."""
     masked: bool = False
     """The output isn't all here, so a rerun can't keep it."""
+
+    @property
+    def outcome_is_unknown(self) -> bool:
+        """Of one that has ended: whether a commit or a request of its own gave no result."""
+        return self.committing or (self.error and self.error.error_code) == OutcomeUnknown.code
 
     @property
     def warnings(self) -> list[str]:

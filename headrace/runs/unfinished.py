@@ -43,7 +43,7 @@ class WorkRecord(msgspec.Struct, frozen=True):
     sinks: dict[str, JsonObject] = {}
     """The figures of each data flow sink that has committed, and mustn't be written again."""
     inputs: dict[str, str | None] = {}
-    """The ETag of each file that those sinks were written from, by its place."""
+    """By place, the ETag of each file that it will remove, or that those sinks were written from."""
     delivered: Delivered | None = None
 
 
@@ -90,7 +90,7 @@ class UnfinishedWork:
             if not holder or (work_id := holder.value.decode()) == self._id:
                 return None
             found, _ = self._read(work_id)
-            if not found or self._log.status_of(found.attempt) not in UNFINISHED:
+            if not found or found.attempt.status not in UNFINISHED:
                 return found and self._read(work_id)[0]  # As its attempt left it.
             self._attempt.pause(_WAIT_SECONDS)
 
@@ -121,7 +121,8 @@ class UnfinishedWork:
         if (stored := self._log.storage.get(_RECORDS + work_id)) is None:
             return None, None
         found = msgspec.json.decode(stored.value, type=WorkRecord)
-        if self._log.status_of(found.attempt) == "Succeeded":  # Its process ended just too soon.
+        found = changed(found, attempt=self._log.current(found.attempt))
+        if found.attempt.status == "Succeeded":  # Its process ended just too soon.
             _forget(self._log, work_id)
             return None, None
         return found, stored.version

@@ -13,7 +13,7 @@ def hold(*_, **__):
 
 
 if os.environ["HOLD"] == "before the commit":
-    SupervisedAttempt.point_of_no_return = hold
+    SupervisedAttempt.point_of_no_return = SupervisedAttempt.before_commit = hold
 else:
     SupervisedAttempt.progress = lambda _, **totals: totals.get("dataRead", 0) > 9e6 and hold()
 main()

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from itertools import product
 
-from headrace.connectors.attempt import OutcomeUnknown
 from headrace.runs import reruns
 from headrace.runs.messages import how_to_repeat
-from headrace.runs.records import ActivityRun, Run, changed
+from headrace.runs.records import Run, changed
 from headrace.runs.runtime import Runtime
 from headrace.values import find_name, member
 
@@ -49,7 +48,7 @@ def _doubts(recovery: Recovery) -> Iterator[str]:
                     f"keeps no secrets. If '{track.name}' is safe to run twice, {repeat}. If not, "
                     f"give '{reader.name}' the value another way, such as a parameter."
                 )
-        elif _is_unknown(record):
+        elif record.outcome_is_unknown:
             yield (
                 f"'{track.name}' had begun to commit or send, and gave no result. Check its "
                 f"target. If it took no effect, {repeat}. If it did, make it inactive."
@@ -105,11 +104,6 @@ def _results(recovery: Recovery) -> Iterator[tuple[Track, Items]]:
     for track in recovery.tracks:
         if track.is_active:
             yield from ((track, items) for items in track.results)
-
-
-def _is_unknown(record: ActivityRun) -> bool:
-    code = record.error and record.error.error_code
-    return record.committing or code == OutcomeUnknown.code
 
 
 def _took_effect(track: Track) -> bool:
