@@ -180,6 +180,8 @@ class Inputs:
 
     def deliver(self, delivered: Delivered) -> None:
         """Record that the sinks are written. Whatever comes next only finishes the removals."""
+        if self.waiting or self._work.outputs():  # Another run would take them for its input.
+            delivered = changed(delivered, replaces=True)
         self.waiting = {}
         self._record(delivered=delivered)
 

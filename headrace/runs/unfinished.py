@@ -43,7 +43,7 @@ class WorkRecord(msgspec.Struct, frozen=True):
     sinks: dict[str, JsonObject] = {}
     """The figures of each data flow sink that has committed, and mustn't be written again."""
     inputs: dict[str, str | None] = {}
-    """By place, the ETag of each file that it will remove, or that those sinks were written from."""
+    """By place, the ETags of the files that it will remove, or that those sinks came from."""
     delivered: Delivered | None = None
 
 
