@@ -62,6 +62,6 @@ def bind_service(service: LinkedService, config: Config) -> Bound:
         replace(service, type=service_type, properties=properties, where=where),
         rebound=True,
         sandbox_name=sandbox_name,
-        servers=[value for key, value in given.items() if find_name(key, SERVER_PROPERTIES)],
+        servers=[v for key, v in given.items() if v and find_name(key, SERVER_PROPERTIES)],
         sandbox_only=find_name(service.name, config.sandbox.linked_services) is not None,
     )
