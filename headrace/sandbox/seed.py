@@ -4,6 +4,7 @@
 `seed/NAME.anything.sql` runs in its database. Only the sandbox's own stand-ins are seeded.
 """
 
+import filecmp
 import shutil
 from collections import defaultdict
 from collections.abc import Collection
@@ -44,18 +45,27 @@ class Seeds:
         lock.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(lock):
             for seed in self.by_service[service]:
-                name = f"{self._factory.name} {seed.name}"
-                marker = self._sandbox.seed_marker(name, stand_in)
-                planted = _listed(marker) or self._planted_before_upgrade(name, link, stand_in)
-                if new := set(_files(seed) if seed.is_dir() else [seed.name]) - planted:
+                marker = self._marker(seed, stand_in)
+                planted = _listed(marker) or self._planted_before_upgrade(seed, link, stand_in)
+                new = set(_files(seed) if seed.is_dir() else [seed.name]) - planted
+                if new and not self._ran_for_another_service(seed, service, stand_in):
                     plant(seed, link, planted)
                 if new or not marker.exists():
                     marker.write_text("\n".join(sorted(planted | new)), "utf-8")
         self._done.add((service, stand_in))
 
-    def _planted_before_upgrade(self, seed: str, link: ServiceLink, stand_in: Path) -> set[str]:
+    def _marker(self, seed: Path, stand_in: Path | None) -> Path:
+        return self._sandbox.seed_marker(f"{self._factory.name} {seed.name}", stand_in)
+
+    def _ran_for_another_service(self, script: Path, service: str, stand_in: Path) -> bool:
+        """Linked services that share a database may each have a copy of one script."""
+        others = (s for name, seeds in self.by_service.items() if name != service for s in seeds)
+        ran = (other for other in others if _listed(self._marker(other, stand_in)))
+        return script.is_file() and any(filecmp.cmp(script, other, shallow=False) for other in ran)
+
+    def _planted_before_upgrade(self, seed: Path, link: ServiceLink, stand_in: Path) -> set[str]:
         """An older sandbox doesn't say which of a service's databases it seeded: no empty one."""
-        planted = _listed(self._sandbox.seed_marker(seed, None))
+        planted = _listed(self._marker(seed, None))
         if not (planted and self._names.is_upgraded(stand_in)):
             return set()
         if link.definition.parameters and link.connector.kind == "database":

@@ -297,6 +297,13 @@ def test_a_seed_reaches_each_store_once(opened):
     assert [files(workspace, "Lake", p=p).list("") for p in ("east", "west")] == [[], ["box/a.csv"]]
 
 
+def test_services_that_share_a_database_run_each_different_script_once(opened):
+    make = "CREATE TABLE t (n int) INSERT t VALUES (1)"
+    seeds = {"seed/A.sql": make, "seed/B.more.sql": "INSERT t VALUES (2)", "seed/B.sql": make}
+    workspace = opened(dict.fromkeys("AB", connected("SqlServer", vault_secret("s"))), seeds)
+    assert sql(workspace, "B", "SELECT n FROM t ORDER BY n") == [1, 2]
+
+
 def test_a_seed_that_fails_names_its_file_and_its_database(opened):
     with pytest.raises(HeadraceError, match=r"Db\.sql, in .*sales\.duckdb: Divide by zero"):
         opened({"Db": sales_on("shop")}, {"seed/Db.sql": "SELECT 1 / 0"})
