@@ -10,7 +10,7 @@ from headrace.definitions.documents import Kind
 from headrace.definitions.parameters import declarations
 from headrace.definitions.references import literal
 from headrace.errors import HeadraceError
-from headrace.runs.linking import landing
+from headrace.runs.linking import landing, link_before_run
 from headrace.runs.records import Record, changed
 from headrace.runs.runtime import Runtime
 from headrace.secrets.sealing import masked
@@ -40,6 +40,7 @@ def about(runtime: Runtime) -> JsonObject:
         "factory": runtime.factory.name,
         "live": reach.live,
         "allowed": sorted(reach.allowed),
+        "bound": list(_real_by_binding(runtime)),
         "sandbox": sandbox and str(sandbox.folder),
         "pipelines": runtime.factory.names("pipeline"),
         "triggers": runtime.factory.names("trigger"),
@@ -47,6 +48,15 @@ def about(runtime: Runtime) -> JsonObject:
         "edition": runtime.edition,
         "settingsFault": _settings_fault(runtime) if sandbox else None,
     }
+
+
+def _real_by_binding(runtime: Runtime) -> Iterator[str]:
+    links = runtime.links
+    for name in links.config.linked_services:
+        with suppress(HeadraceError):  # It is among the service's problems.
+            link = link_before_run(links, runtime.factory, name)
+            if not links.reach.permits(name) and link.is_real:
+                yield link.name
 
 
 def _settings_fault(runtime: Runtime) -> str | None:

@@ -106,10 +106,11 @@ function drawMenu(current) {
   if (link) menu.parentElement.scrollLeft = link.offsetLeft - innerWidth / 3;
 }
 
-function drawHost({ factory, live, allowed, sandbox, settingsFault }) {
+function drawHost({ factory, live, allowed, bound, sandbox, settingsFault }) {
   drawMenu(currentPlace().name);
   fill(warning, settingsFault && notice("bad", `Edits aren't taken in until this is mended. ${settingsFault}`));
-  const real = allowed.length ? `, but ${allowed.join(", ")} ${allowed.length > 1 ? "are" : "is"} real` : "";
+  const opened = [...allowed, ...bound];
+  const real = opened.length ? `, but ${opened.join(", ")} ${opened.length > 1 ? "are" : "is"} real` : "";
   banner.className = `banner ${live || real ? "live" : ""}`;
   fill(
     banner,
