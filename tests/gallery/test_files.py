@@ -133,7 +133,7 @@ def test_wait_for_a_flag_then_stage_for_databricks(gallery):
     factory.files("Source Blob Connection").write("data/source/Product.csv", "1,bolt\n")
     run = succeeded(factory.run("Transformation with Azure Databricks"))
     staged = contents(factory.files("Destination Blob Connection"), "sinkdata")
-    assert [text.split() for text in staged.values()] == [['"1","bolt"'], []]  # And the flag.
+    assert [text.split() for text in staged.values()] == [["1,bolt"], []]  # And the flag.
     assert factory.requests[0].json["tasks"][0]["notebook_task"] == {
         "notebook_path": "/Shared/Transformations",
         "base_parameters": {
@@ -182,4 +182,4 @@ def test_copy_a_file_into_a_lakehouse(gallery):
     )
     succeeded(run)
     written = factory.files("testLakehouse").read_text("bronze/b.csv")
-    assert written.splitlines() == ['"007","x, y"']
+    assert written.splitlines() == ['007,"x, y"']
