@@ -131,6 +131,7 @@ class Web:
                 content=request.body or None,
                 extensions={"timeout": httpx.Timeout(request.timeout).as_dict()},
             )
+            note("real", request.url)  # If the log can't be written, nothing is in doubt yet.
             if request.method != "GET" and not request.repeatable:
                 attempt.point_of_no_return()
             response = self._follow(request, outgoing, note)
@@ -156,7 +157,7 @@ class Web:
         import httpx
 
         hop = request
-        for _ in range(10):
+        for redirects in range(10):
             host = outgoing.url.host
             if not self._may_call(request, host):
                 raise HeadraceError(
@@ -165,7 +166,8 @@ class Web:
                 )
             auth = httpx.DigestAuth(*hop.digest()) if hop.digest else None
             client = self._client(hop.tls(), loopback=is_loopback(host))
-            note("real", str(outgoing.url))
+            if redirects:
+                note("real", str(outgoing.url))
             response = client.send(outgoing, stream=True, auth=auth)
             if response.next_request is None or not request.follows:
                 return response
