@@ -150,13 +150,13 @@ class Inputs:
             return path
         place, root = place_of(store, path), store.locate("")
         seeing = [s for s in self._sources if s.store.locate("") == root and s.may_select(path)]
+        self.hold_sources(seeing)
         if place in self.etags:
             name = uuid.uuid5(uuid.NAMESPACE_URL, f"{self.name_id}/{place}").hex
             hidden = join(path.rpartition("/")[0], f".{name}.partial")
             self.waiting[place] = store, path, hidden
             return hidden
         if seeing:
-            self.hold_sources(seeing)
             self._work.note_outputs([place])
         return path
 
