@@ -98,7 +98,8 @@ class Watched(Attempt):
         self.reports.append(counters)
 
     def delivered(self, place):
-        self.places.append(place)
+        if place not in self.places:
+            self.places.append(place)
 
 
 @dataclass
