@@ -41,6 +41,16 @@ def test_a_file_keeps_its_name_and_is_asked_for_once(copier, server):
     assert [request.path for request in server.received] == ["/pub/a%20b.bin?v=../1"]
 
 
+@pytest.mark.parametrize(
+    ("url", "path"),
+    [("pub/2024/a.bin", "pub/2024/a.bin"), ("/x/../../a%2Fb.bin", "x/a_b.bin"), ("", "all.bin")],
+)
+def test_a_file_keeps_the_folders_of_its_relative_url(copier, server, url, path):
+    far = service("HttpServer", url=f"{server.url}/root/{'' if url else path}")
+    run = copier.prepare(far, located("Binary", url), copier.file("Binary", "")).run("Main")
+    assert (run.message, copier.near.list("")) == ("", [f"box/{path}"])
+
+
 def test_parquet_can_seek(copier, server):
     pq.write_table(pa.table({"n": [1, 2]}), file := io.BytesIO())
     server.answer = lambda request: file.getvalue()
