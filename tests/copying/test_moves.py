@@ -129,12 +129,12 @@ def test_a_cancelled_move_names_what_it_delivered_and_leaves_no_part_of_a_file(
     factory, reached = moving(binary("in/"), binary("out/"), parallelCopies=1), threading.Event()
 
     def fetch(store, origin, entry, path, attempt, as_usual=FolderStore.fetch):
-        if path != "out/3.csv":
-            return as_usual(store, origin, entry, path, attempt)
-        with store.create(path, attempt) as stream:
-            stream.write(b"half")
-            reached.set()
-            attempt.pause(60)
+        if path == "out/3.csv":
+            with store.create(path, attempt) as stream:
+                stream.write(b"half")
+                reached.set()
+                attempt.pause(60)
+        return as_usual(store, origin, entry, path, attempt)
 
     monkeypatch.setattr(FolderStore, "fetch", fetch)
     runtime = factory.host.runtime
