@@ -17,6 +17,7 @@ from .patterns import Span, is_secret_name, may_hold_secret, merged, random_span
 type Path = tuple[str | int, ...]
 
 _DECLARATIONS = ("parameters", "variables", "globalparameters")
+_NAME_KEYS = ("name", "Name", "key", "Key", "variableName")
 _DESCRIPTIVE = ("type", "description", "metadata", "variablename", "libraryname")
 _ABOUT_COLUMNS = ("translator", "schema", "structure", "paginationrules")
 # ADF types these as secrets, though elsewhere they are ordinary names.
@@ -139,7 +140,7 @@ def reads_secret_member(definition: str) -> bool:
 
 def is_named_as_secret(pair: JsonObject) -> bool:
     """Whether this is `{"name": "password", "value": …}`, or the like."""
-    return is_secret_name(str(pair.get("name") or pair.get("variableName") or ""))
+    return any(is_secret_name(str(pair[key])) for key in _NAME_KEYS if key in pair)
 
 
 @dataclass(slots=True)
@@ -154,7 +155,8 @@ class _Search:
                 self._text(value, path, inside)
         elif isinstance(value, list):
             for index, item in enumerate(value):
-                self.walk(item, (*path, index), inside)
+                is_argument = index and _is_secret_option(value[index - 1], item)
+                self.walk(item, (*path, index), inside | _SECRET if is_argument else inside)
         elif isinstance(value, dict):
             self._object(value, path, inside)
         elif inside and type(value) is int and _is_secret_number(path, inside):
@@ -243,6 +245,12 @@ class _Search:
                 names.add((dotted or quoted).casefold())
             pieces = re.compile(f"[^{_CODE}]{{4,}}").finditer(literal, start, end)
             yield from (piece.span() for piece in pieces)
+
+
+def _is_secret_option(option: Json, argument: Json) -> bool:
+    """As in a program's arguments, `["--password", "…"]`."""
+    is_option = isinstance(option, str) and option.startswith("--") and is_secret_name(option)
+    return is_option and not str(argument).startswith("--")
 
 
 def _is_secret_number(path: Path, inside: int) -> bool:

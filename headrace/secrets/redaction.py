@@ -138,8 +138,9 @@ def _masked(value: Json, secrets: list[re.Pattern[str]], is_secret: bool = False
     kind = value.get("type") or value.get("Type")
     if isinstance(kind, str) and kind.lower() in SECURE_TYPES:
         return {key: item if key.lower() == "type" else MASK for key, item in value.items()}
-    hides_value = "value" in value and (is_secret or is_named_as_secret(value))
+    held = "Value" if "Value" in value else "value"
+    hides_value = held in value and (is_secret or is_named_as_secret(value))
     return {
-        key: _masked(item, secrets, hides_value if key == "value" else is_secret_name(key))
+        key: _masked(item, secrets, hides_value if key == held else is_secret_name(key))
         for key, item in value.items()
     }

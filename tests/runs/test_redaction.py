@@ -6,7 +6,7 @@ from headrace.definitions import parse
 from headrace.definitions.documents import Contents, Document
 from headrace.runs.recovery.effects import has_effects
 from headrace.runs.recovery.tracks import definition_of
-from headrace.secrets.redaction import MASK, Redactor
+from headrace.secrets.redaction import MASK, Redactor, secrets_in_input
 from headrace.secrets.sealing import seal, unseal_documents
 from tests.support.factories import activity, pipeline
 
@@ -81,6 +81,13 @@ def test_a_secret_is_masked_as_a_server_quotes_it_back(secret, echoed, shown):
         "EXEC sp_addlinkedsrvlogin @rmtuser = 'ann', @rmtpassword = '<pw>'",
         "CREATE ROLE ann WITH LOGIN PASSWORD '<pw>'",
         "create user ann with password '<pw>'",
+        "alter role ann password '<pw>'",
+        "DECLARE @Password AS nvarchar(50) = N'<pw>', @name varchar(9) = 'ann'",
+        "app --client-secret <a1b2c3> --no-password --user ann --token '<a b>'",
+        "parameters{ apiKey as string ('<abc>'), region as string ('eu') }",
+        "jdbc:oracle:thin:scott/<pw>@host:1521:sid",
+        "curl -H 'Authorization: Basic <YW5uOmxvbmctcGFzc3dvcmQ=>' host",
+        "load --AccountKey=<bWFkZS11cC9rZXkrZm9yLXRlc3Q=> db_pass=<pw>",
         "CREATE USER ann IDENTIFIED BY '<pw>'",
         "ALTER USER ann IDENTIFIED BY <pw>;",
         "COPY INTO t FROM @s CREDENTIALS = (AWS_KEY_ID='AKIA' AWS_SECRET_KEY='<a/b>')",
@@ -112,6 +119,13 @@ def test_a_secret_in_a_text_is_masked_and_the_rest_kept(shown):
         {"AccountKey": 7, "ClientKey": "C1", "isSecret": "no", "passwordPolicy": "strong"},
         "SELECT token, [key] FROM t JOIN u ON t.token = u.token WHERE password = @password",
         "UPDATE users SET password=NULL, secret = HASHBYTES('MD5', name)",
+        "SELECT 1 FROM f JOIN dim ON f.AccountKey=dimension_of_account.AccountKey",
+        "SELECT 1 FROM f WHERE AccountKey=5 OR SubscriptionKey = 'A100'",
+        "sales/AccountKey=17/year=2024/part-0.parquet",
+        "GetToken: POST https://example.com answered 401.",
+        "Customers identified by email are merged.",
+        "https://example.com:8080?mail=ann@example.com",
+        {"firstPass": "yes", "Key": "region", "Value": "eu"},
         "The sandbox has no secret 'db-password'. Add it.",
         "Invalid token: the audience is wrong. Wrong password: try again.",
         "https://example.com:8443/a@b?key=name&pageToken=CAESBk1hcmNoMjAyNA",
@@ -119,6 +133,21 @@ def test_a_secret_in_a_text_is_masked_and_the_rest_kept(shown):
 )
 def test_what_is_ordinary_stays_readable(ordinary):
     assert Redactor().redact(ordinary) == ordinary
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("name", "value"), ("Name", "Value"), ("key", "value")]
+)
+def test_a_value_that_is_named_as_a_secret_is_masked(name, value):
+    assert Redactor().redact({name: "DbPassword", value: "x"}) == {name: "DbPassword", value: MASK}
+
+
+def test_secrets_are_found_in_a_flow_s_map_and_in_a_program_s_arguments():
+    properties = {
+        "script": "source(headers: ['x-api-key' -> 'in-a-map', 'token' -> $given, 'a' -> 'b'])",
+        "parameters": ["--no-password", "--user-name", "ann-smith", "--password", "in-a-list"],
+    }
+    assert secrets_in_input(properties, secure=False) == ["in-a-map", "in-a-list"]
 
 
 def test_a_key_is_masked_when_an_error_cuts_it_or_changes_its_case():
