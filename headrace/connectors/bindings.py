@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from headrace.config import FILE_NAME, Config, is_from_environment
 from headrace.definitions.model import LinkedService
 from headrace.errors import HeadraceError, Where
-from headrace.values import Json, find_name, member
+from headrace.values import Json, JsonObject, find_name, member
 
 from .addresses import SERVER_PROPERTIES
 
 _LOOPBACK = re.compile(
-    r"\blocalhost\b|\(local(db)?\)|UseDevelopmentStorage|(?<![\w.])127\.|(?<![\w:])::1\b",
-    re.IGNORECASE,
+    r"""\blocalhost\b|\(local(db)?\)|UseDevelopmentStorage
+    |(?<![\w.])(127[.,]|0\.0\.0\.0)|(?<![\w:])::1\b""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -37,11 +38,7 @@ class Bound:
         """Whether the table mentions this machine, or one of `hosts` is a slip away from it."""
         from difflib import get_close_matches
 
-        written = (
-            os.environ.get(str(server["env"]), "") if is_from_environment(server) else str(server)
-            for server in self.servers
-        )
-        return any(map(_LOOPBACK.search, written)) or any(
+        return _mentions_loopback(self.servers) or any(
             get_close_matches(host.lower(), ("localhost", "127.0.0.1"), cutoff=0.85)
             for host in hosts
         )
@@ -62,6 +59,25 @@ def bind_service(service: LinkedService, config: Config) -> Bound:
         replace(service, type=service_type, properties=properties, where=where),
         rebound=True,
         sandbox_name=sandbox_name,
-        servers=[v for key, v in given.items() if v and find_name(key, SERVER_PROPERTIES)],
+        servers=_servers(given),
         sandbox_only=find_name(service.name, config.sandbox.linked_services) is not None,
     )
+
+
+def is_for_this_machine(name: str, config: Config) -> bool:
+    """Whether the table of this name gives an address under `[sandbox]`, or one on loopback."""
+    servers = _servers(table := config.linked_services[name])
+    is_for_sandbox = bool(servers) and table is config.sandbox.linked_services.get(name)
+    return is_for_sandbox or _mentions_loopback(servers)
+
+
+def _servers(table: JsonObject) -> list[Json]:
+    return [value for key, value in table.items() if value and find_name(key, SERVER_PROPERTIES)]
+
+
+def _mentions_loopback(servers: list[Json]) -> bool:
+    written = (
+        os.environ.get(str(server["env"]), "") if is_from_environment(server) else str(server)
+        for server in servers
+    )
+    return any(map(_LOOPBACK.search, written))

@@ -142,7 +142,8 @@ class ServiceLink:
         if not self.binding.servers or self.is_real:
             return None
         if hosts := self._hosts:
-            cause = f"it leads to {', '.join(hosts)}, which isn't loopback."
+            elsewhere = f"it leads to {', '.join(hosts)}, which isn't loopback."
+            cause = elsewhere if all(hosts) else "it isn't a URL such as http://localhost:8000."
         elif fault := self._address_fault:
             cause = f"it can't be read. {fault}"
         else:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from headrace.config import FILE_NAME, Config, matches
+from headrace.connectors.bindings import is_for_this_machine
 from headrace.definitions.factory import Factory
 from headrace.definitions.shapes import check
-from headrace.errors import DefinitionError, HeadraceError, Problem, Where, suggest
+from headrace.errors import DefinitionError, HeadraceError, Problem, Where, nearest, suggest
 from headrace.values import find_name, member
 
 
@@ -19,7 +20,8 @@ def misspelt_bindings(factory: Factory, config: Config, service: str) -> Iterato
     """These stop its pipelines, which would else reach what the binding was meant to replace."""
     if not find_name(service, config.linked_services):
         for name in _stray_bindings(factory, config):
-            if _is_near(name, service):
+            is_lost = is_for_this_machine(name, config) and not _has_unlisted_services(factory)
+            if is_lost or nearest(name, [service], 0.8):
                 yield _stray_problem(factory, name)
 
 
@@ -58,8 +60,7 @@ def alert_problems(factory: Factory, config: Config) -> Iterator[Problem]:
 
 
 def _binding_problems(factory: Factory, config: Config) -> Iterator[Problem]:
-    """A connection that an expression picks is bound under an id that no file shows."""
-    if not any(document.named_by for document in factory.contents.documents):
+    if not _has_unlisted_services(factory):
         yield from (_stray_problem(factory, name) for name in _stray_bindings(factory, config))
 
 
@@ -68,10 +69,9 @@ def _stray_bindings(factory: Factory, config: Config) -> list[str]:
     return [name for name in config.linked_services if not find_name(name, services)]
 
 
-def _is_near(name: str, other: str) -> bool:
-    from difflib import SequenceMatcher
-
-    return SequenceMatcher(None, name.casefold(), other.casefold()).ratio() >= 0.8
+def _has_unlisted_services(factory: Factory) -> bool:
+    """A connection that an expression picks is bound under an id that no file shows."""
+    return any(document.named_by for document in factory.contents.documents)
 
 
 def _stray_problem(factory: Factory, name: str) -> Problem:

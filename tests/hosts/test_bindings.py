@@ -41,6 +41,8 @@ def landing(tmp_path, name, toml, **flags):
         ("Share", "sandbox.", 'host = "/data"', "doesn't show that"),
         ("Db", "", 'server = "localhots"', "leads to localhots"),
         ("Db", "", 'server = "127.0.0..1"', "isn't loopback"),
+        ("Db", "", 'server = "0.0.0.0"', "isn't loopback"),
+        ("Api", "", 'url = "localhost:8000"', "isn't a URL such as"),
         ("Db", "", 'server = "127.0.0.1:1433"', "doesn't show that"),
         ("Db", "", 'connectionString = "Sever=127.0.0.1"', "option 'sever' isn't supported"),
         ("Db", "", 'connectionString = "dev"', "isn't a list of key=value pairs"),

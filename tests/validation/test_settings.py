@@ -39,6 +39,20 @@ def test_a_misspelt_binding_stops_the_pipelines_that_would_miss_it(build):
         factory.run("Reads")
 
 
+@pytest.mark.parametrize(
+    "toml",
+    [
+        "linkedServices.Lake.url = 'http://127.0.0.1:1/dev'",
+        "sandbox.linkedServices.Lake.url = 'https://dev.dfs.core.windows.net'",
+    ],
+)
+def test_a_local_binding_of_any_unknown_name_stops_the_unbound_services(build, toml):
+    factory = build(PIPELINES, DATASETS, SERVICES, {"headrace.toml": toml})
+    assert factory.run("Waits").status == "Succeeded"
+    with pytest.raises(DefinitionError, match="no linked service 'Lake' to bind"):
+        factory.run("Reads")
+
+
 def test_a_pipeline_s_own_policy(tmp_path):
     policies = {
         "Usual": {"elapsedTimeMetric": {"duration": "0.00:10:00"}, "cancelAfter": {}},
