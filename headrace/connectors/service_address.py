@@ -1,5 +1,6 @@
 """The address of a linked service, as far as it is known without reading a secret."""
 
+import re
 from typing import TYPE_CHECKING
 
 from headrace.config import is_from_environment
@@ -15,6 +16,8 @@ from .key_vault import KeyVault, SecretReference
 if TYPE_CHECKING:
     from .links import Linker
 
+_OWN_MACHINE = re.compile(r"localhost([:\\].*)?|[a-z]")  # The letter is a drive's.
+
 
 def is_hidden(value: Json) -> bool:
     return is_secret_reference(value) or is_from_environment(value)
@@ -29,6 +32,9 @@ def address_of(linker: Linker, service: LinkedService, shown: Connector) -> Addr
         if is_hidden(value := member(service.properties, key))
     }
     sources = tuple(part for source in hidden.values() for part in source)
+    if service.connect_via and _OWN_MACHINE.fullmatch(address[0]):
+        # That is the machine of its self-hosted integration runtime.
+        return f"{address[0]} {service.connect_via.casefold()}", *address[1:], *sources
     if address[0]:
         return *address, *sources
     if hidden.keys() & {*SERVER_PROPERTIES}:

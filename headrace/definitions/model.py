@@ -91,6 +91,8 @@ class LinkedService:
     lacks: str | None = None
     named_by: str | None = None
     """Both as in `Document`."""
+    connect_via: str = ""
+    """The name of its integration runtime."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,6 +99,7 @@ def linked_service(document: Document) -> LinkedService:
         where=where / "typeProperties",
         lacks=document.lacks,
         named_by=document.named_by,
+        connect_via=str(member(member(body, "connectVia"), "referenceName") or ""),
     )
 
 

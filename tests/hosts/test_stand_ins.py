@@ -217,6 +217,24 @@ def test_a_copy_between_two_servers_leaves_each_its_own_rows(build):
     assert factory.tables("Old").rows("t") == factory.tables("New").rows("t") == rows
 
 
+@pytest.mark.parametrize(
+    ("definition", "machines"),
+    [
+        (sales_on(".\\SQLEXPRESS"), 2),
+        (service("FileServer", host="D:\\drop"), 2),
+        (sales_on("localhost.example.com"), 1),
+    ],
+)
+def test_each_integration_runtime_has_its_own_localhost(opened, definition, machines):
+    runtimes = {"A": "North", "B": "South", "C": "north"}
+    workspace = opened({
+        name: definition | {"connectVia": reference(runtime, "IntegrationRuntime")}
+        for name, runtime in runtimes.items()
+    })  # fmt: skip
+    a, b, c = (place(workspace, name) for name in runtimes)
+    assert (a, len({a, b})) == (c, machines)
+
+
 def test_a_name_stays_with_its_data_as_the_factory_changes(opened):
     first = {"Shop": sales_on("shop"), "Vault db": connected("SqlServer", vault_secret("s"))}
     workspace = opened(first)
