@@ -62,6 +62,7 @@ class Engine:
                 settings["max_temp_directory_size"] = f"{self._limits.disk_mb}MB"
             self._afterwards = stack.enter_context(ExitStack())
             self._main = stack.enter_context(_connect(settings))
+            stack.callback(self._abandon_result)  # It would keep DuckDB's memory and threads.
             stack.enter_context(self._attempt.interruptible(self._main.interrupt))
             self._cleanup = stack.pop_all()
         return self
