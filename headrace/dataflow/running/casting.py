@@ -74,9 +74,9 @@ def type_of(field: pa.Field) -> Type:
 class Caster:
     """Casts one source's values. Text that spells no value, such as `N/A`, becomes null."""
 
-    def __init__(self, engine: Engine, *, semicolons: bool = False) -> None:
-        """`semicolons` says that they stand between the source's columns."""
-        self._engine, self._semicolons = engine, semicolons
+    def __init__(self, engine: Engine, *, semicolons: bool = False, database: bool = False) -> None:
+        """`semicolons` stand between the source's columns, or the source is a `database`."""
+        self._engine, self._semicolons, self._database = engine, semicolons, database
         self._file: int | None = 0
         self._styles: dict[tuple[int | None, str], Style] = {}
         self.nulled: Counter[str] = Counter()
@@ -176,9 +176,11 @@ class Caster:
         return self._by_copy(text, field, column)
 
     def _by_copy(self, values: pa.Array, field: pa.Field, column: Column) -> pa.Array:
+        # A float is there to round fractions, and a database's clock fills a seventh digit of a
+        # second. Nothing else may change a value.
+        is_clock = self._database and type_of(field) == TIMESTAMP
         usual = Style(
-            # A float is there to round fractions. No other type may change a value.
-            truncate=None if column.type.is_floating else False,
+            truncate=None if column.type.is_floating or is_clock else False,
             doubts_points=not traits(field).numbers,
             semicolons=self._semicolons,
         )

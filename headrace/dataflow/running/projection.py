@@ -39,7 +39,9 @@ class Projection:
         self._added: dict[str, Column] = {}
         self._documents = Documents(engine)
         self._inference = Inference(engine, options) if options.infer_drifted_column_types else None
-        self.caster = Caster(engine, semicolons=reader.has_semicolons)
+        self.caster = Caster(
+            engine, semicolons=reader.has_semicolons, database=bool(reader.database)
+        )
         self._starts: list[int] = []
         """The number of each part's first row, counted through all the parts."""
         self._owners: list[str] = []

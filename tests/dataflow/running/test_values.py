@@ -233,6 +233,28 @@ def test_typed_values_are_not_narrowed(flow, values, declared):
     assert failure.startswith("c/in/a, row 2, column 'v")
 
 
+@pytest.mark.parametrize("declared", ["", "output(at as timestamp, zoned as timestamp), "])
+def test_a_database_s_timestamp_drops_its_seventh_digit(flow, declared):
+    rig = flow(f"source({declared}format: 'table', tableName: 't') ~> In\n" + to_output())
+    rig.sql(
+        "CREATE TABLE t (at datetime2(7), zoned datetimeoffset(7)); INSERT INTO t VALUES "
+        "('9999-12-31 23:59:59.9999999', '1969-12-31 09:30:00.1234567 +02:00')"
+    )
+    assert rig.rows() == [
+        {"at": "9999-12-31T23:59:59.999999", "zoned": "1969-12-31T07:30:00.123456"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stored", "declared"), [("datetime2(7)", "date"), ("varchar(30)", "timestamp")]
+)
+def test_a_database_s_other_values_are_not_narrowed(flow, stored, declared):
+    source = f"source(output(v as {declared}), format: 'table', tableName: 't') ~> In\n"
+    rig = flow(source + to_output())
+    rig.sql(f"CREATE TABLE t (v {stored}); INSERT INTO t VALUES ('2024-01-31 09:30:00.1234567')")
+    assert "row 1, column 'v'" in rig.failure()
+
+
 def test_a_timestamp_declared_as_text_keeps_its_nanoseconds(flow):
     script = f"source(output(v as string), {PARQUET}) ~> In\n" + to_output()
     assert flow(script, {"in/a": as_parquet(v=NANOSECONDS)}).rows() == [
