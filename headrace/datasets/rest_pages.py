@@ -25,6 +25,8 @@ _NEXT = re.compile(
     r"(odata|x|xms)?(next(page|records)?(link|url|uri|href|cursor|token|offset|marker|number)?"
     r"|continuation(token)?|has(more|next)(pages?)?)"
 )
+_POINTER = re.compile(r"(?i)next|more|cursor|token|link|ur[il]|continu|pag|offset|after|marker")
+_NOT_ROWS = re.compile(r"(?i)link|meta|error|warning|message|column|field")
 _NOTHING = ("", "0", "-1", "false", "none", "null")
 
 
@@ -65,13 +67,27 @@ class Page:
             return "a Link header for the next page"
         for root, document in (("Headers", self.headers), ("$", self.json)):
             for path, value in _members(document):
-                spelled = root + "".join(f"['{name}']" for name in path)
+                spelled = _spelled(root, path)
                 if isinstance(value, list) and _holds_next(value, path, wanted):
                     return f"an array at {spelled}. An index or a filter must choose its item"
                 is_pointer = not isinstance(value, list) and _names_next(path)
                 if _is_something(value) and (is_pointer or _resembles(path, wanted)):
                     return f"a value at {spelled}"
         return None
+
+    def rows_elsewhere(self, place: str) -> str | None:
+        """Where the page has rows, if `place` seems meant for them and not for a pointer."""
+        if _header_name(place) or _POINTER.search(place):
+            return None
+        for path, value in _members(self.json):
+            has_objects = isinstance(value, list) and any(isinstance(v, dict) for v in value)
+            if has_objects and not _NOT_ROWS.search("".join(path)):
+                return f"rows at {_spelled('$', path)}"
+        return None
+
+
+def _spelled(root: str, path: list[str]) -> str:
+    return root + "".join(f"['{name}']" for name in path)
 
 
 def is_place(text: str) -> bool:
@@ -139,7 +155,8 @@ def _holds_next(items: list[Json], path: list[str], wanted: list[str]) -> bool:
     """Whether a rule runs through this array to a value, or the array lists a next link."""
     rest = tuple(wanted[len(path) :]) if _resembles(path, wanted[: len(path)]) or not path else ()
     return any(
-        member(item, "rel") == "next" or (rest and any(map(_is_something, _walk(rest, item))))
+        "next" in (member(item, "rel"), member(item, "relation"))
+        or (rest and any(map(_is_something, _walk(rest, item))))
         for item in items
     )
 
@@ -156,8 +173,12 @@ def _resembles(path: list[str], wanted: list[str]) -> bool:
 
 
 def _is_slip(one: str, other: str) -> bool:
-    """The first letter tells `nextPageNumber` from `pageNumber` and `lastPageNumber`."""
-    return one[:1] == other[:1] and SequenceMatcher(a=one, b=other).ratio() >= 0.8
+    """One letter is missing, added, changed or moved.
+
+    Names that differ more are other names, as `@odata.deltaLink` and `@odata.nextLink` are.
+    """
+    shared = sum(block.size for block in SequenceMatcher(a=one, b=other).get_matching_blocks())
+    return one == other or shared >= max(len(one) - 1, len(other) - 1, 3)
 
 
 def _is_something(value: Json) -> bool:

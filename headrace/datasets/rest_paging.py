@@ -158,7 +158,11 @@ class Pager:
             return
         sources = [rules.next_url, *(move.source for move in rules.moves)]
         for place in ends or filter(None, sources):
-            if not page.find(place) and (sign := page.sign_of_more(place)):
+            if page.find(place):
+                continue
+            # A range ends with the first page that has no rows.
+            ends_range = rules.numbers is not None and place in ends
+            if sign := page.sign_of_more(place) or (ends_range and page.rows_elsewhere(place)):
                 raise HeadraceError(
                     f"The pagination rule's {place} finds nothing in the first page, which has "
                     f"{sign}. Correct the rule, or set MaxRequestNumber to 1 to read one page."

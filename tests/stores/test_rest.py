@@ -177,6 +177,24 @@ def test_endless_paging_fails_and_writes_nothing(fetch, copier, server, rules, a
     assert (len(server.received), copier.near.exists("box/out")) == (requests, False)
 
 
+BY_NUMBER = {"QueryParameters.p": "RANGE:1::1", "EndCondition:$.items": "Empty"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "answer"),
+    [
+        ({"AbsoluteUrl": "$['@odata.nextLink']"}, {"value": [{}], "@odata.deltaLink": "b"}),
+        ({"AbsoluteUrl": "$.@odata.nextLink"}, {"value": [{}], "@odata.editLink": "b"}),
+        ({"Headers.p": "Headers.X-Paging-Next-Page"}, (200, [{}], {"X-Paging-Page": "1"})),
+        (BY_NUMBER, {"count": 0, "links": [{"rel": "self"}]}),
+        ({"QueryParameters.p": "RANGE:1::1", "EndCondition:$.next": "NonExist"}, {"data": [{}]}),
+    ],
+)
+def test_an_only_page_is_no_missed_page(fetch, server, rules, answer):
+    server.answer = lambda request: answer
+    assert (fetch(rules).message, len(server.received)) == ("", 1)
+
+
 @pytest.mark.parametrize(
     ("rules", "answer", "sign"),
     [
@@ -188,6 +206,9 @@ def test_endless_paging_fails_and_writes_nothing(fetch, copier, server, rules, a
         ({"AbsoluteUrl": "Headers.Nxt"}, (200, {}, {"x-next": "b"}), "Headers['x-next']"),
         ({"AbsoluteUrl": "$.next"}, (200, {}, {"Link": "<b>; rel=next"}), "a Link header"),
         ({"QueryParameters.p": "RANGE:1::1", "EndCondition:$.dta": "Empty"}, {"data": [1]}, "data"),
+        (BY_NUMBER, {"data": [{}]}, "rows at $['data']"),
+        (BY_NUMBER, [{}], "rows at $."),
+        ({"AbsoluteUrl": "$.link[?(@.rel=='next')].url"}, {"link": [{"relation": "next"}]}, "arr"),
     ],
 )
 def test_a_rule_that_misses_the_next_page_fails(fetch, copier, server, rules, answer, sign):
