@@ -91,7 +91,7 @@ def take_baseline(
         ddl_commits, is_local = not session.transactional_ddl, shares_session(source, database)
         if not (is_local or ddl_commits):
             return None
-        changed = dependencies(session, script)
+        changed = dependencies(session, script, cascades=True)
         commits = ddl_commits and changed.may_commit()
         if not is_local:
             if commits:  # Another login or address may lead to this same database.

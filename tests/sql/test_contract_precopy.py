@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from headrace.connectors.attempt import Attempt
+from headrace.connectors.sql.dependencies import dependencies
 from headrace.errors import HeadraceError
 from tests.support.databases import opened
 from tests.support.sql import TABLES, FakeCall, only_on, use
@@ -58,6 +60,9 @@ def test_a_source_that_would_lose_the_cleared_rows_is_refused_however_it_reads_t
         "SELECT t.id, t.n FROM s JOIN t ON s.id = t.id",
         "SELECT id, n FROM v UNION SELECT id, n FROM s",
         "SELECT s.id, t.n FROM s LEFT JOIN t ON s.id = t.id",
+        "SELECT x.id, x.n FROM (SELECT id FROM s GROUP BY id) y, /* it's */ t x WHERE x.id = y.id",
+        "SELECT x.id, x.n FROM (t x JOIN s ON s.id = x.id)",
+        "SELECT id, (SELECT MAX(n) FROM t) AS n FROM s",
         "SELECT id, CAST(SUM(n) AS int) AS n FROM (SELECT * FROM s UNION ALL SELECT * FROM v) x "
         "GROUP BY id",
         procedure(db, "p", "SELECT id, n FROM v"),
@@ -79,6 +84,25 @@ def test_a_script_that_drops_the_source_is_refused(db):
 def test_a_script_that_empties_the_source_instead_of_the_target_is_refused(db):
     refused(db, {"table": "s"}, "TRUNCATE TABLE s")
     assert len(db.rows("SELECT * FROM s")) == 3
+
+
+def test_a_script_that_empties_the_source_by_a_foreign_key_is_refused(db):
+    db.rows("""CREATE TABLE a (id int PRIMARY KEY);
+        CREATE TABLE b (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES a (id) ON DELETE CASCADE);
+        CREATE TABLE c (id int, n int, FOREIGN KEY (id) REFERENCES b (id) ON DELETE CASCADE);
+        INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); INSERT INTO c VALUES (1, 5)""")
+    refused(db, {"table": "c"}, db.sql("DELETE FROM a", postgresql="TRUNCATE a CASCADE"))
+    assert db.rows("SELECT * FROM c") == [(1, 5)]
+
+
+def test_a_column_or_alias_with_the_target_s_name_does_not_read_it(db):
+    db.rows("ALTER TABLE s ADD t int")
+    query = "SELECT id, COALESCE(t, n) AS n FROM s AS t /* feeds t */ WHERE 't' > '' ORDER BY n, t"
+    with db.database.session(Attempt()) as session:
+        assert {table.name for table in dependencies(session, query).objects} == {"s"}
+    drop = db.sql("DROP TABLE t", postgresql="DROP TABLE t CASCADE")
+    copy(db, query, f"{drop};\nGO\nCREATE TABLE t (id int, n int)")
+    assert db.rows(ROWS) == [(1, 1), (2, 2), (3, 3)]
 
 
 @only_on("sandbox", "sqlserver")

@@ -1,22 +1,31 @@
 """The tables that some SQL may read or change, through views, routines and synonyms.
 
-Every name in the text counts, in strings too, so this finds too much rather than too little.
+Except in a plain query, every name in the text counts, in strings too. So this finds too much
+rather than too little.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import Protocol, cast
 
 from ..databases import Definition, Session, TableName
 from . import text
 
 _PART = r'\[(?:[^\]\n]|\]\])++\]|"(?:[^"\n]|"")++"|`(?:[^`\n]|``)++`|[\w$#@]++'
 _NAME = re.compile(rf"(?:{_PART})(?:\s*+\.++\s*+(?:{_PART}))*+")
+_TOKEN = re.compile(rf"'[^']*+'|(?P<name>{_NAME.pattern})(?P<call>(?=\s*+\())?|[(),]")
+_BEFORE_TABLE = ("from", "join", "straight_join", "apply", "only", "table")
 _DYNAMIC = re.compile(
     r"(?i)\b(sp_executesql|search_path)\b|\bexec(ute)?\s*[(@'$]"
     r"|\bexecute\s+\w+\s*([;(|]|(into|using|loop)\b)|\bexecute\s+immediate\b"
 )
 _COMMITS = r"create|alter|drop|rename|commit|start\s+transaction"
+
+
+class _HasCascades(Protocol):
+    def cascades(self, names: Collection[str]) -> list[Definition]:
+        """For tables of these names, those whose rows a foreign key deletes with theirs."""
 
 
 @dataclass
@@ -40,19 +49,23 @@ class Dependencies:
         return inside or hidden or text.has_word(own, _COMMITS)
 
 
-def dependencies(session: Session, sql: str) -> Dependencies:
+def dependencies(session: Session, sql: str, *, cascades: bool = False) -> Dependencies:
+    """With `cascades`, also the tables whose rows a foreign key deletes with those of another."""
     found = Dependencies(sql)
     texts: list[tuple[str, str | None]] = [(sql, None)]
     while texts:
         found.complete &= not any(_DYNAMIC.search(each) for each, _ in texts)
         named = {(name, home) for each, home in texts for name in _names(each.lower())}
-        known, texts = session.definitions({name.name for name, _ in named}), []
+        wanted, earlier = {name.name for name, _ in named}, found.objects.copy()
+        known, texts = session.definitions(wanted), []
+        if known and cascades:
+            known += cast(_HasCascades, session).cascades(wanted)
         if known is None:
             found.objects |= {name for name, _ in named}
             found.complete = found.has_catalog = False
         for each in known or ():
             name = TableName((each.name.schema or "").lower(), each.name.name.lower())
-            if name not in found.objects and any(_means(*use, name, each) for use in named):
+            if name not in earlier and any(_means(*use, name, each) for use in named):
                 found.objects.add(name)
                 found.complete &= each.sql is not None
                 if each.sql:
@@ -73,11 +86,39 @@ def _means(written: TableName, home: str | None, name: TableName, found: Definit
 
 
 def _names(sql: str) -> Iterator[TableName]:
+    # Each server has its own reading of these three characters.
+    is_plain = text.is_one_query(sql) and not re.search(r"[\\$#]", sql)
+    for name in _names_read(sql) if is_plain else _all_names(sql):
+        *_, schema, last = None, *map(_unquoted, re.findall(_PART, name))
+        yield TableName(None if ".." in name else schema, last)
+
+
+def _all_names(sql: str) -> list[str]:
     # The second reading finds what a stray quote, in a string or a comment, hid from the first.
-    for reading in (sql, re.sub(r'[][`"]', " ", sql)):
-        for name in _NAME.findall(reading):
-            *_, schema, last = None, *map(_unquoted, re.findall(_PART, name))
-            yield TableName(None if ".." in name else schema, last)
+    return _NAME.findall(sql) + _NAME.findall(re.sub(r'[][`"]', " ", sql))
+
+
+def _names_read(query: str) -> Iterator[str]:
+    """Its tables and functions. A column, an alias or a string often has the target's name."""
+    pairs = zip(query, text.mask(query, text.TSQL), strict=True)
+    uncommented = "".join(" " if masked == " " else own for own, masked in pairs)
+    in_from, before = [False], ""
+    for found in _TOKEN.finditer(uncommented):
+        token = found[0]
+        is_listed = before in _BEFORE_TABLE or (before in ",(" and in_from[-1])
+        if found["name"] and (is_listed or found["call"] is not None):
+            yield token
+        if token[0] in "'[" and text.has_word(token, "from|exec"):  # As in OPENQUERY or ARRAY[].
+            yield from _all_names(token)
+        if token == "(":
+            in_from.append(in_from[-1])
+        elif token == ")":
+            in_from = in_from[:-1] or [True]
+        elif token in ("from", "select"):
+            in_from[-1] = token == "from"
+        elif token == "by" and before in ("group", "order"):
+            in_from[-1] = False
+        before = token
 
 
 def _unquoted(part: str) -> str:

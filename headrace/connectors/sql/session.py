@@ -93,7 +93,13 @@ class SqlSession:
         return [column.name for column in columns if column.key_position]
 
     def definitions(self, names: Collection[str]) -> list[Definition] | None:
-        if not (query := self.dialect.definitions):
+        return self._defined(self.dialect.definitions, names)
+
+    def cascades(self, names: Collection[str]) -> list[Definition]:
+        return self._defined(self.dialect.cascades, names) or []
+
+    def _defined(self, query: str, names: Collection[str]) -> list[Definition] | None:
+        if not query:
             return None
         try:
             return [

@@ -90,6 +90,15 @@ class SandboxSession:
             if entry.name.lower() in names and getattr(entry, "kind", "") not in OWN_NAME_SPACES
         ]
 
+    def cascades(self, names: Collection[str]) -> list[Definition]:
+        return [
+            Definition(TableName(table.schema, table.name), table.schema == "dbo", self.quoted(to))
+            for table in self._catalog.entries()
+            if isinstance(table, Table) and table.name.lower() in names
+            for child, key in self._catalog.references_to(table)
+            if key.on_delete == "CASCADE" and (to := TableName(child.schema, child.name))
+        ]
+
     def take_turn(self, table: TableName, task: str) -> None:
         """A transaction here is the only one."""
 

@@ -77,6 +77,8 @@ class Dialect:
     has_catalog = False
     definitions = ""
     """Selects a `Definition`'s values for each object whose lower-case name is in `{names}`."""
+    cascades = ""
+    """The same for each foreign key to such a table, with the name of the table that it clears."""
     transactional_ddl = False
     values_per_insert = 0
     """How many values one INSERT may carry, where many rows at once are the fast way in."""

@@ -61,6 +61,12 @@ SELECT s, n, s <=> DATABASE(), d FROM (
     FROM information_schema.routines
 ) AS objects WHERE LOWER(n) IN ({names})
 """
+_CASCADES = """
+SELECT unique_constraint_schema, referenced_table_name, unique_constraint_schema <=> DATABASE(),
+    CONCAT('`', constraint_schema, '`.`', table_name, '`')
+FROM information_schema.referential_constraints
+WHERE delete_rule = 'CASCADE' AND LOWER(referenced_table_name) IN ({names})
+"""
 
 
 class MySql(Dialect):
@@ -69,6 +75,7 @@ class MySql(Dialect):
     quotes = "``"
     has_catalog = True
     definitions = _DEFINITIONS
+    cascades = _CASCADES
     column_types: ClassVar[Mapping[str, str]] = {
         **Dialect.column_types,
         "boolean": "BOOLEAN",

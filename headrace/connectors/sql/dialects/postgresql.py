@@ -73,6 +73,13 @@ FROM (SELECT oid, relnamespace AS schema, relname AS name, relkind::text AS kind
 ) AS o JOIN pg_namespace AS n ON n.oid = o.schema
 WHERE n.nspname NOT IN ('pg_catalog', 'information_schema') AND lower(o.name) IN ({names})
 """
+# TRUNCATE … CASCADE follows every foreign key, whatever its rule.
+_CASCADES = """
+SELECT n.nspname, t.relname, (n.nspname = ANY (current_schemas(false)))::int,
+    k.conrelid::regclass::text
+FROM pg_constraint AS k JOIN pg_class AS t ON t.oid = k.confrelid
+JOIN pg_namespace AS n ON n.oid = t.relnamespace WHERE lower(t.relname) IN ({names})
+"""
 # A driver would pick the smallest type that holds the value, and arithmetic would overflow.
 _CASTS = {"Int32": "::integer", "Int64": "::bigint"}
 _LONGEST_NAME = 63
@@ -97,6 +104,7 @@ class PostgreSql(Dialect):
     lexer = text.POSTGRESQL
     has_catalog = True
     definitions = _DEFINITIONS
+    cascades = _CASCADES
     column_types: ClassVar[Mapping[str, str]] = {
         **Dialect.column_types,
         "boolean": "boolean",

@@ -69,6 +69,13 @@ LEFT JOIN sys.sql_modules AS m ON m.object_id = o.object_id
 LEFT JOIN sys.synonyms AS y ON y.object_id = o.object_id
 WHERE o.type IN ('U', 'V', 'P', 'FN', 'IF', 'TF', 'SN') AND LOWER(o.name) IN ({names})
 """
+_CASCADES = """
+SELECT s.name, t.name, CASE WHEN s.name IN ('dbo', SCHEMA_NAME()) THEN 1 ELSE 0 END,
+    QUOTENAME(SCHEMA_NAME(k.schema_id)) + '.' + QUOTENAME(OBJECT_NAME(k.parent_object_id))
+FROM sys.foreign_keys AS k JOIN sys.objects AS t ON t.object_id = k.referenced_object_id
+JOIN sys.schemas AS s ON s.schema_id = t.schema_id
+WHERE k.delete_referential_action = 1 AND LOWER(t.name) IN ({names})
+"""
 _CREATE_SCHEMA = """
 DECLARE @name sysname = ?, @create nvarchar(400) = ?;
 IF SCHEMA_ID(@name) IS NULL
@@ -96,6 +103,7 @@ class Tsql(Dialect):
     quotes = "[]"
     has_catalog = True
     definitions = _DEFINITIONS
+    cascades = _CASCADES
     column_types: ClassVar[Mapping[str, str]] = {
         **Dialect.column_types,
         "boolean": "bit",
@@ -188,7 +196,7 @@ class Synapse(Tsql):
     transactional_ddl = False
     stage_prefix = ""
     stage_commits = True
-    lock = turn = ""
+    lock = turn = cascades = ""
     savepoint = None  # It has none, and enforces no key.
 
     def partitions(self, fetch: Fetch, table: TableName) -> dict[str, str]:
@@ -210,7 +218,7 @@ class Warehouse(Tsql):
     values_per_insert = 2000
     # Its ordinary temporary tables can't be joined to its other tables.
     stage_prefix = ""
-    lock = turn = ""
+    lock = turn = cascades = ""
     savepoint = None
 
     def partitions(self, fetch: Fetch, table: TableName) -> dict[str, str]:
