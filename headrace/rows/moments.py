@@ -24,7 +24,7 @@ from .misfits import (
     tidy,
     try_cast,
 )
-from .texts import TICKS_PER_SECOND, concat, literal, to_text
+from .texts import TICKS_PER_SECOND, concat, holds, literal, to_text
 from .times import nanoseconds_of
 
 _CUT = f"has more than the column holds. To drop the rest, set {SETTINGS}.allowDataTruncation"
@@ -57,6 +57,8 @@ def _to_moment(text: pa.Array, target: pa.Field, style: Style) -> pa.Array:
     kind = traits(target).kind
     if kind == "time" or pa.types.is_time(target.type):
         return _to_time(text, target, style)
+    if not style.format and holds(text, "U"):  # As BigQuery writes a timestamp.
+        text = pc.replace_substring_regex(text, r"(:\d\d(?:\.\d+)?) ?UTC\s*$", r"\1Z")
     if kind == "datetimeoffset":
         _learn_day_order(text := tidy(text), style)
         return _slowly(text, target, style)

@@ -22,7 +22,7 @@ from headrace.values import find_name
 from ..expressions import Reference, call, convert
 from ..expressions.conversions import is_convertible, nullable
 from ..sql.arrow import from_arrow, to_arrow
-from ..sql.checks import INFINITE, NO_VALUE, advice_on_reading
+from ..sql.checks import INFINITE, advice_on_reading, no_value
 from ..sql.expressions import to_sql
 from ..types import BINARY, BOOLEAN, NULL, STRING, TIMESTAMP, Type
 from .documents import OBJECT_OR_TEXT, unfolded
@@ -167,7 +167,7 @@ class Caster:
             with suppress(UnfitValue):  # Most columns are clean, and need no search.
                 return self._by_copy(text, field, column)
         text = tidy(text)
-        is_no_value = _spells_no_value(text)
+        is_no_value = _spells_no_value(text, column.type)
         if words := _WORDS.get(column.type.name):
             is_no_value = pc.and_not(is_no_value, pc.match_substring_regex(text, words))
         if is_no_value.true_count:
@@ -200,7 +200,7 @@ class Caster:
             return after
         if before.type == pa.string():
             before = tidy(before)
-            is_value = pc.invert(_spells_no_value(before))
+            is_value = pc.invert(_spells_no_value(before, column.type))
         elif pa.types.is_floating(before.type):
             is_value = pc.invert(pc.is_nan(before))
         else:
@@ -221,7 +221,8 @@ def by_sql(engine: Engine, values: pa.Array, column: Column) -> pa.Array:
 @lru_cache(maxsize=1024)
 def _sql(given: Type, column: Column) -> str:
     value = Reference(given, "c")
-    formats = (column.formats if given == STRING else ()) or (None,)
+    is_spelled = given == STRING or (given.is_integral and column.type.is_datetime)  # 20240131
+    formats = (column.formats if is_spelled else ()) or (None,)
     attempts = [convert(value, column.type, each, column.locale, exact=True) for each in formats]
     return to_sql(nullable(call("coalesce", *attempts) if len(attempts) > 1 else attempts[0]))
 
@@ -255,8 +256,8 @@ def may_lose_digits(floats: pa.Array) -> bool:
     return bool(largest >= 2 ** (24 if floats.type == pa.float32() else 53))
 
 
-def _spells_no_value(text: pa.Array) -> pa.Array:
-    found = pc.match_substring_regex(text, NO_VALUE)
+def _spells_no_value(text: pa.Array, type: Type) -> pa.Array:
+    found = pc.match_substring_regex(text, no_value(type))
     return (
         pc.and_not(found, pc.match_substring_regex(text, INFINITE)) if found.true_count else found
     )

@@ -13,8 +13,6 @@ from ..types import Type
 type Counter = Callable[[str, str], str]
 """Given a step and a column, SQL for a number that counts each time it is worked out."""
 
-NO_VALUE = r"^[^\pN{]*$|^\s*(#DIV/0!|0000-00-00[ 0:]*)\s*$"
-"""Text that spells no number, date or object, such as `N/A`. It becomes null, and is counted."""
 INFINITE = r"(?i)^\s*[+-]?(inf|infinity|∞)\s*$"
 """It has no digit, but is a number that is too large rather than no value."""
 _BETWEEN = "\x1f"
@@ -59,6 +57,12 @@ def bad_value(message: str, locate: Callable[[str, int], str] | None = None) -> 
     return BadValue(
         re.sub("^(column|the) ", lambda start: start[0].title(), text), step=step or None
     )
+
+
+def no_value(type: Type) -> str:
+    """A regex for text that spells no value, such as `N/A`. It becomes null, and is counted."""
+    zero_date = r"(0000\D?00\D?00|00\D00\D0000)[ 0:.]*" if type.is_datetime else "0000-00-00[ 0:]*"
+    return rf"^[^\pN{{]*$|^\s*(#DIV/0!|{zero_date})\s*$"
 
 
 def advice_on_reading(type: Type) -> str:

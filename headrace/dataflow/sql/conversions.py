@@ -7,7 +7,7 @@ from headrace.values import find_name
 
 from ..expressions.tree import Conversion
 from ..types import STRING, Type, as_text
-from .checks import INFINITE, NO_VALUE, Checks, advice_on_reading
+from .checks import INFINITE, Checks, advice_on_reading, no_value
 from .fragments import Value, cast, field, let, pack
 from .functions.casts import always_fits, convert
 from .json_text import JsonReader, prepared
@@ -56,7 +56,7 @@ class _Converter:
         text = cast(value, STRING)
         shown = f"concat(chr(39), left({text}, 80), chr(39))"
         is_blank = rf"coalesce(regexp_full_match({text}, '[\s\pZ]*'), TRUE)"
-        fails = f"NOT regexp_matches({text}, {quote(NO_VALUE)})"
+        fails = f"NOT regexp_matches({text}, {quote(no_value(result))})"
         fails += f" OR regexp_matches({text}, {quote(INFINITE)})"
         if self.node.on_misfit == "count" or path.casefold() in self.node.tested_fields:
             fails = "FALSE"

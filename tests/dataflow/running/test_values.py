@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 import pytest
 
+from headrace.rows.columns import Traits, with_traits
+from headrace.sandbox.database.session import SandboxSession
 from tests.support.running_flows import CSV, csv, to_csv, to_output
 
 PARQUET = "format: 'parquet', container: 'c', folderPath: 'in'"
@@ -42,6 +44,9 @@ READ = [
     ("date", ["2024/01/31", "Jan 5 2024"], ["2024-01-31", "2024-01-05"]),
     ("date", ["2024-01-31 00:00:00", "2024-1-3"], ["2024-01-31", "2024-01-03"]),
     ("date 'dd/MM/yyyy'", ["1/2/2024", "01/02/2024 00:00"], ["2024-02-01"] * 2),
+    ("date 'M/d/yyyy'", ["1/31/2024 12:00:00 AM"], ["2024-01-31"]),
+    ("date 'yyyy-MM-dd'", ["2024-01-31T00:00:00.000+00:00"], ["2024-01-31"]),
+    ("timestamp", ["2024-01-31 09:30:00.25 UTC"], ["2024-01-31T09:30:00.25"]),
     ("timestamp", ["2024-01-31 09:30:00+02:00"], ["2024-01-31T07:30:00"]),
     ("timestamp", ["9999-12-31 23:59:59.9999990"], ["9999-12-31T23:59:59.999999"]),
 ]
@@ -65,7 +70,7 @@ UNFIT = {
     "decimal(5,2)": ["1000", "1.005", "Infinity"],
     "double '###.##'": ["12,50", "5%"],
     "date": ["01/02/2024", "2024-01-31 09:30:00", "2024-02-30", "24/01/15"],
-    "date 'dd/MM/yyyy'": ["2024-01-31", "31/01/24", "31/01/2024 09:30"],
+    "date 'dd/MM/yyyy'": ["2024-01-31", "31/01/24", "31/01/2024 09:30", "1/1/2024 12:00 PM"],
     "timestamp": ["2024-01-31 09:30:00.123456789"],
     "timestamp 'yyyy-MM-dd HH:mm'": ["2024-01-31 09:30 PM", "2024-01-31 09:30+02:00"],
 }
@@ -234,15 +239,33 @@ def test_typed_values_are_not_narrowed(flow, values, declared):
 
 
 @pytest.mark.parametrize("declared", ["", "output(at as timestamp, zoned as timestamp), "])
-def test_a_database_s_timestamp_drops_its_seventh_digit(flow, declared):
-    rig = flow(f"source({declared}format: 'table', tableName: 't') ~> In\n" + to_output())
-    rig.sql(
-        "CREATE TABLE t (at datetime2(7), zoned datetimeoffset(7)); INSERT INTO t VALUES "
-        "('9999-12-31 23:59:59.9999999', '1969-12-31 09:30:00.1234567 +02:00')"
+def test_a_database_s_timestamp_drops_its_seventh_digit(flow, declared, monkeypatch):
+    # These are SQL Server's columns. The sandbox's own keep six digits.
+    schema = pa.schema(
+        with_traits(pa.field(name, pa.string()), Traits(kind=kind))
+        for name, kind in (("at", "datetime"), ("zoned", "datetimeoffset"))
     )
+    values = [["9999-12-31T23:59:59.9999999"], ["1969-12-31T09:30:00.1234567+02:00"]]
+    monkeypatch.setattr(
+        SandboxSession, "read", lambda *_: pa.table(values, schema=schema).to_reader()
+    )
+    rig = flow(f"source({declared}format: 'table', tableName: 't') ~> In\n" + to_output())
+    rig.sql("CREATE TABLE t (at datetime2(7), zoned datetimeoffset(7))")
     assert rig.rows() == [
         {"at": "9999-12-31T23:59:59.999999", "zoned": "1969-12-31T07:30:00.123456"}
     ]
+
+
+def test_a_date_of_zeros_is_no_value_and_a_number_of_zeros_is_one(flow):
+    script = csv("a.csv", "output(a as date 'yyyyMMdd', b as date, c as string, n as integer)")
+    script += "In derive(c = toDate(c, 'dd.MM.yyyy')) ~> A\n" + to_output("A")
+    text = "a,b,c,n\n00000000,00000000,00.00.0000,00000000\n,,,N/A\n"
+    assert flow(script, {"a.csv": text}).rows()[0] == {"a": None, "b": None, "c": None, "n": 0}
+
+
+def test_a_whole_number_is_read_as_a_date_by_its_format(flow):
+    script = f"source(output(v as date 'yyyyMMdd'), {PARQUET}) ~> In\n" + to_output()
+    assert flow(script, {"in/a": as_parquet(v=[20240131])}).rows() == [{"v": "2024-01-31"}]
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ _RANGES |= {"y": (1, 9999), "D": (1, 366), "S": (0, 999)}
 _STRPTIME = STRFTIME | {"M": "%m", "d": "%d", "H": "%H", "yy": "%y", "MMM": "%b", "SSS": "%g"}
 _STRPTIME |= {"h": "%I", "hh": "%I", "a": "%p"}
 _SAME_FIELD = {"L": "M", "Z": "z", "X": "z"}
+_NOTHING_MORE = r"(?:[ T0:.]*| 12[0:.]* ?(?i:am))(?:Z|UTC|\+00:?(?:00)?)?\s*$"
+"""What may follow a pattern and change no value: midnight, zeros, or the zone UTC."""
 
 _ISO_TIME = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?"
 _DAY = r"^\s*(\d{4})(?:-(\d\d?)(?:-(\d\d?)"
@@ -68,7 +70,7 @@ def read_date(
     names = _names(pieces, locale)
     following = [*pieces[1:], Piece("", "")]
     regex = "^" + "".join(_regex(*pair, names) for pair in zip(pieces, following, strict=True))
-    regex += r"[ T0:.]*Z?\s*$" if exact else ""
+    regex += _NOTHING_MORE if exact else ""
     fields = [_field(piece) for piece in pieces if piece.letter]
 
     def read(name: str, zone_name: str = "") -> str:
