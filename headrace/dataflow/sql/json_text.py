@@ -22,7 +22,9 @@ def prepared(json: str, type: Type | None = None) -> str:
     so those are quoted only for a wide decimal in `type`.
     """
     length = 17 if type and _has_wide_decimal(type) else 19
-    long = rf"-?(0\.0*[1-9]\d{{{length - 2}}}|[1-9][\d.]{{{length - 1}}})"
+    # A fraction's final zeros don't count: a decimal(38,18) is written with all its places.
+    fraction = rf"(0\.0*[1-9]\d{{{length - 3}}}|[1-9][\d.]{{{length - 2}}})0*[1-9]"
+    long = rf"-?({fraction}|[1-9]\d{{{length - 1}}}|[1-9]\d{{15,}}\.)"
     is_kept = "NOT contains(token, '.') AND TRY_CAST(token AS BIGINT) IS NOT NULL"
     is_long = f"regexp_matches(token, '^{long}') AND NOT ({is_kept})"
     each = f"CASE WHEN {is_long} THEN '\"' || token || '\"' ELSE token END"

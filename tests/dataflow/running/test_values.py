@@ -193,6 +193,21 @@ def test_long_json_numbers_keep_their_digits(flow):
     ]
 
 
+def test_a_json_number_s_final_zeros_do_not_make_it_long(flow):
+    text = '{"f": 1234.560000000000000000, "d": 0.000001000000000000, "e": 9007199254740993.000}'
+    source = f"source(output(d as decimal(38,18), e as decimal(38,3)), {JSON}) ~> In\n"
+    rig = flow(source + "In derive(d = toString(d), e = toString(e)) ~> A\n" + to_output("A"))
+    rig.files.write("c/in/a", text)
+    assert rig.rows() == [{"d": "0.000001000000000000", "e": "9007199254740993.000", "f": 1234.56}]
+
+
+def test_a_pivot_converts_only_the_rows_that_it_lists(flow):
+    step = "In pivot(groupBy(g), pivotBy(k, ['n']), s = sum(toInteger(v))) ~> A\n"
+    text = "g,k,v\na,n,5\na,code,X1\nb,code,X2\n"
+    rows = flow(csv("a.csv") + step + to_output("A"), {"a.csv": text}).rows()
+    assert rows == [{"g": "a", "sn": 5}, {"g": "b", "sn": None}]
+
+
 def test_extreme_values_pass_through_whole(flow):
     columns = {
         "unsigned": pa.array([2**64 - 1], pa.uint64()),

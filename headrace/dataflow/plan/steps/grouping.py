@@ -7,12 +7,12 @@ from dataclasses import replace
 from ... import types
 from ...expressions import call, convert
 from ...expressions.scope import Scope
-from ...expressions.tree import Aggregate, Apply, Constant, Expr, Reference
+from ...expressions.tree import Aggregate, Apply, Constant, Conversion, Expr, Reference, walk
 from ...syntax import FlowError
 from ...syntax import tree as syntax
 from .. import nodes
 from ..context import UNKNOWN
-from ..fields import fields_in, fresh, integer, rewrite
+from ..fields import any_of, fields_in, fresh, integer, rewrite
 from ..mapping import columns_made
 from ..patterns import Made
 from ..placing import with_inputs_computed
@@ -95,11 +95,14 @@ def pivot(step: Step) -> Stream:
     naming, lateral = step.option("columnNaming", str, "$N$V"), step.flag("lateral")
     made = columns_over(step, step.scope(rows="group"))
     label = step.bind(by[0], step.scope())
+    listed = _listed(step, by[1:], label.type)
+    if listed is not None:
+        is_listed = any_of(call("same", label, value) for value, _ in listed)
+        made = [replace(one, value=_converting_only(one.value, is_listed)) for one in made]
     numbered = [Made(str(place), one.value) for place, one in enumerate([*keys, *made])]
     cells = _grouped(
         step, step.rows, [*numbered[: len(keys)], Made("", label)], numbered[len(keys) :]
     )
-    listed = _listed(step, by[1:], label.type)
     if listed is None:
         cells = cells.stored()
     values = [column.value for column in cells.columns]
@@ -124,6 +127,18 @@ def pivot(step: Step) -> Stream:
         return rows
     drifting = (replace(c, drifted=place >= len(keys)) for place, c in enumerate(rows.columns))
     return replace(rows.showing(drifting), is_open=step.context.is_checking)
+
+
+def _converting_only(value: Expr, wanted: Expr) -> Expr:
+    """Keeps other rows from each aggregate that converts, as their values may not fit."""
+
+    def substitute(part: Expr) -> Expr | None:
+        if isinstance(part, Aggregate) and any(isinstance(p, Conversion) for p in walk(part)):
+            own = part.condition
+            return replace(part, condition=call("iif", wanted, own) if own else wanted)
+        return None
+
+    return rewrite(value, substitute)
 
 
 def _listed(
