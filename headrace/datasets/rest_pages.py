@@ -76,14 +76,19 @@ class Page:
         return None
 
     def rows_elsewhere(self, place: str) -> str | None:
-        """Where the page has rows, if `place` seems meant for them and not for a pointer."""
-        if _header_name(place) or _POINTER.search(place):
-            return None
+        """Where the page has rows, which `place` was meant to find."""
+        wanted = [str(step) for step in _steps(place) or ()]
         for path, value in _members(self.json):
-            has_objects = isinstance(value, list) and any(isinstance(v, dict) for v in value)
-            if has_objects and not _NOT_ROWS.search("".join(path)):
-                return f"rows at {_spelled('$', path)}"
+            if isinstance(value, list) and value:
+                are_rows = isinstance(value[0], dict) and not _NOT_ROWS.search("".join(path))
+                if are_rows or _resembles(path, wanted):
+                    return f"rows at {_spelled('$', path)}"
         return None
+
+
+def may_name_rows(place: str) -> bool:
+    """False of a place that seems to tell of the next page instead."""
+    return place.startswith("$") and not _POINTER.search(place)
 
 
 def _spelled(root: str, path: list[str]) -> str:

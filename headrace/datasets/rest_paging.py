@@ -14,7 +14,7 @@ from headrace.errors import HeadraceError
 from headrace.expressions import to_text
 from headrace.values import Json, find_name
 
-from .rest_pages import NAMED, Page, is_place
+from .rest_pages import NAMED, Page, is_place, may_name_rows
 
 MOST_PAGES = 100_000
 _MOST_ALIKE = 5
@@ -156,13 +156,13 @@ class Pager:
         ends = [place for place, condition in rules.ends if _met(page, place, condition)]
         if any(page.find(place) for place in ends):
             return
+        empty = {place for place, condition in rules.ends if condition.lower() == "empty"}
         sources = [rules.next_url, *(move.source for move in rules.moves)]
         for place in ends or filter(None, sources):
-            if page.find(place):
-                continue
             # A range ends with the first page that has no rows.
-            ends_range = rules.numbers is not None and place in ends
-            if sign := page.sign_of_more(place) or (ends_range and page.rows_elsewhere(place)):
+            is_for_rows = rules.numbers is not None and place in empty and may_name_rows(place)
+            look = page.rows_elsewhere if is_for_rows else page.sign_of_more
+            if not page.find(place) and (sign := look(place)):
                 raise HeadraceError(
                     f"The pagination rule's {place} finds nothing in the first page, which has "
                     f"{sign}. Correct the rule, or set MaxRequestNumber to 1 to read one page."

@@ -186,7 +186,7 @@ BY_NUMBER = {"QueryParameters.p": "RANGE:1::1", "EndCondition:$.items": "Empty"}
         ({"AbsoluteUrl": "$['@odata.nextLink']"}, {"value": [{}], "@odata.deltaLink": "b"}),
         ({"AbsoluteUrl": "$.@odata.nextLink"}, {"value": [{}], "@odata.editLink": "b"}),
         ({"Headers.p": "Headers.X-Paging-Next-Page"}, (200, [{}], {"X-Paging-Page": "1"})),
-        (BY_NUMBER, {"count": 0, "links": [{"rel": "self"}]}),
+        (BY_NUMBER, {"item": "none", "links": [{"rel": "self"}]}),
         ({"QueryParameters.p": "RANGE:1::1", "EndCondition:$.next": "NonExist"}, {"data": [{}]}),
     ],
 )
