@@ -26,7 +26,7 @@ _COLUMN_NAME = re.compile(r"(?i)(^|\.)\w*(account|subscription|storage)_?key$")
 # The one group that matches is the secret.
 _FORM = re.compile(
     r"""(?:[?&;]|\\u0026|^)(?:sig|x-amz-signature|x-goog-signature)=([^&;\s"'\\]+)
-    |[?&](?:code|key|client_assertion|assertion)=([^&\s"'\\]{16,})
+    |[?&](?:code|key|auth|appid|client_assertion|assertion)=([^&\s"'\\]{16,})
     |(?:%26|%3F)sig%3D((?:(?!%26)[^&\s"'\\])+)
     |\b(?:account|application|access|api)\ key=([^;\r\n"]+)
     |\b(?:bearer|authorization:\ basic)\ ([\w.~+/=\x01-]{16,})
@@ -34,6 +34,7 @@ _FORM = re.compile(
         /([^&\s"'\\]+)
     |/bot(\d{5,}:[\w-]{20,})
     |://[^/:@\s]*:(?!\d+\?\w+=)([^/\s"]+)(?=@)
+    |https?://([\w.~+=%-]{20,})@(?!\{)
     |\bjdbc:oracle:\w+:\w+/([^\s@]+)
     |\bidentified\ (?:with\ \w+\ )?by\ (?:'+((?:[^']|''(?=\w))+)|"([^"]+))
     |\b(?:user|role|to)\ \S{1,130}\ identified\ by\ ([^\s;'"]+)
@@ -76,11 +77,10 @@ _WORD = re.compile(r"[\w+=~-]{12,}", re.ASCII)
 _GUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 # Any match above holds one of these, and looking for them is far quicker.
 _HINTS = (
-    *("pass", "pwd", "secret", "pfx", "authorization", "authheaders", "cookie", "credential"),
+    *("pass", "pwd", "secret", "pfx", "auth", "cookie", "credential", "jdbc:", "appid="),
     *("credstring", "token", "key", "jwt", "sig=", "sig%", "signature", "embeddedcert"),
     *("securestring", "secureobject", "bearer", "://", "code=", "assertion=", ".com/", "/bot"),
     *("identified", "fs.azure", "eyj", "dapi", "ghp_", "gho_", "ghs_", "github_pat", "xox"),
-    *("jdbc:", "x-auth"),
 )
 _TOO_PLAIN = re.compile(r"[\w .,-]{0,14}")
 
