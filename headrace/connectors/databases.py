@@ -94,6 +94,9 @@ class Session(Protocol):
     def definitions(self, names: Collection[str]) -> list[Definition] | None:
         """The objects, of any schema, that have these lower-case names. None without a catalog."""
 
+    def cascades(self, names: Collection[str]) -> list[Definition]:
+        """For tables of these names, those whose rows a foreign key deletes with theirs."""
+
     def take_turn(self, table: TableName, task: str) -> None:
         """Wait for any other transaction with the same task, such as clearing the table.
 

@@ -5,9 +5,8 @@ rather than too little.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Protocol, cast
 
 from ..databases import Definition, Session, TableName
 from . import text
@@ -21,11 +20,6 @@ _DYNAMIC = re.compile(
     r"|\bexecute\s+\w+\s*([;(|]|(into|using|loop)\b)|\bexecute\s+immediate\b"
 )
 _COMMITS = r"create|alter|drop|rename|commit|start\s+transaction"
-
-
-class _HasCascades(Protocol):
-    def cascades(self, names: Collection[str]) -> list[Definition]:
-        """For tables of these names, those whose rows a foreign key deletes with theirs."""
 
 
 @dataclass
@@ -59,7 +53,7 @@ def dependencies(session: Session, sql: str, *, cascades: bool = False) -> Depen
         wanted, earlier = {name.name for name, _ in named}, found.objects.copy()
         known, texts = session.definitions(wanted), []
         if known and cascades:
-            known += cast(_HasCascades, session).cascades(wanted)
+            known += session.cascades(wanted)
         if known is None:
             found.objects |= {name for name, _ in named}
             found.complete = found.has_catalog = False
