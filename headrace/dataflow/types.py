@@ -141,7 +141,7 @@ def _common_number(left: Type, right: Type) -> Type:
     left, right = as_decimal(left), as_decimal(right)
     scale = max(left.scale, right.scale)
     whole = max(left.precision - left.scale, right.precision - right.scale)
-    return bounded_decimal(whole + scale, scale)
+    return decimal(min(whole + scale, MAX_PRECISION), scale)  # It may overflow, but never rounds.
 
 
 def _common_complex(left: Type, right: Type) -> Type | None:

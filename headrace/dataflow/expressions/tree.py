@@ -106,7 +106,7 @@ class Conversion(Apply):
     """A value in another type. The arguments are the value, a format, a locale and maybe a zone."""
 
     exact: bool = False
-    """Whether a value that would be rounded or cut doesn't fit."""
+    """Whether a value that would be cut doesn't fit. A decimal rounds to its scale."""
     on_misfit: OnMisfit = "fail"
     """A value that doesn't fit fails the flow, or becomes null and is counted, or is only null."""
     tested_fields: frozenset[str] = frozenset()

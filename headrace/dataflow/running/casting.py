@@ -176,11 +176,12 @@ class Caster:
         return self._by_copy(text, field, column)
 
     def _by_copy(self, values: pa.Array, field: pa.Field, column: Column) -> pa.Array:
-        # A float is there to round fractions, and a database's clock fills a seventh digit of a
-        # second. Nothing else may change a value.
+        # Floats and decimals are there to round fractions, and a database's clock fills a seventh
+        # digit of a second. Nothing else may change a value.
         is_clock = self._database and type_of(field) == TIMESTAMP
+        is_decimal = column.type.name == "decimal"
         usual = Style(
-            truncate=None if column.type.is_floating or is_clock else False,
+            truncate=None if column.type.is_floating or is_clock else is_decimal,
             doubts_points=not traits(field).numbers,
             semicolons=self._semicolons,
         )

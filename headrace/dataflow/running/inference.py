@@ -59,7 +59,7 @@ def _candidates(options: SourceOptions) -> list[tuple[Column, str]]:
     integral = _INTEGRAL[_INTEGRAL.index(options.preferred_integral_type) :]
     fractions = [(types.DOUBLE, rf"({_FRACTION})([eE][+-]?\d\d?)?")]
     if options.preferred_fractional_type == "decimal":
-        fractions.insert(0, (types.decimal(38, 18), _FRACTION))
+        fractions.insert(0, (types.decimal(38, 18), _FRACTION.replace(r"\d+", r"\d{1,18}0*")))
     elif options.preferred_fractional_type == "float":  # No more digits than it keeps.
         fractions.insert(0, (types.FLOAT, r"-?(0|0?\.\d{1,6}|[1-9][\d.]{0,6})"))
     plain = [

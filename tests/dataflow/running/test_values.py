@@ -65,7 +65,7 @@ UNFIT = {
     "integer": ["12.50 EUR", "1,5", "(12)", "12.7", "1.000", "3000000000", "0x10"],
     "double": ["1.234,50", "$5", "5%", "1e999", "9007199254740993"],
     "float": ["1e39", "123456789.123"],
-    "decimal(5,2)": ["1000", "1.005", "Infinity"],
+    "decimal(5,2)": ["1000", "999.995", "Infinity"],
     "double '###.##'": ["12,50", "5%"],
     "date": ["01/02/2024", "2024-01-31 09:30:00", "2024-02-30", "24/01/15"],
     "date 'dd/MM/yyyy'": ["2024-01-31", "31/01/24", "31/01/2024 09:30", "1/1/2024 12:00 PM"],
@@ -87,6 +87,22 @@ def test_a_value_that_would_be_lost_or_changed_fails_the_flow(flow, type, route)
     for text in UNFIT[type]:
         rig.files.write("c/a.csv", column_of("", text))
         assert str(outcome(rig)).startswith(f"c/a.csv, row 2, column 'v': '{text}' ")
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("type", ["decimal(5,2)", "decimal(5,2) '#,##0.00'"])
+def test_a_declared_decimal_rounds_to_its_scale_as_in_adf(flow, type, route):
+    rig = flow(ROUTES[route](type), {"a.csv": column_of("1.005", "-1.005", "12.340000000000002")})
+    assert [row["v"] for row in rig.rows()] == [1.01, -1.01, 12.34]
+
+
+def test_decimals_of_two_types_are_united_without_rounding(flow):
+    def one(name, value, precision, scale):
+        return f"In derive(v = toDecimal('{value}', {precision}, {scale})) ~> {name}\n"
+
+    script = csv("a.csv") + one("Fine", "0.1234567891", 38, 18) + one("Whole", "5", 38, 0)
+    script += "Fine, Whole union(byName: true) ~> Both\n" + to_output("Both")
+    assert [row["v"] for row in flow(script, {"a.csv": column_of(1)}).rows()] == [0.1234567891, 5]
 
 
 def test_a_failure_names_the_right_file_and_the_fix_and_leaves_the_source(flow):
@@ -233,8 +249,8 @@ NANOSECONDS = pa.array([0, 1_500_000_001], pa.timestamp("ns"))
         ([1.0, 12.7], "long"),
         ([1.5, 123456789.123], "float"),
         ([1, 2**53 + 1], "double"),
-        ([0.1 + 0.2, 1.256], "decimal(5,2)"),
-        ([Decimal("1.50"), Decimal("1.25")], "decimal(5,1)"),
+        ([1.256, 999.996], "decimal(5,2)"),
+        ([Decimal("1.25"), Decimal("99.95")], "decimal(3,1)"),
         ([datetime(2024, 1, 31), datetime(2024, 1, 31, 9)], "date"),
         ([[{"n": 1}, {"n": 2}], [{"n": 70_000}]], "(n as short)[]"),
         (pa.array([[], [("a", 0.5)]], pa.map_(pa.string(), pa.float64())), "[string,long]"),

@@ -47,7 +47,7 @@ def convert(
     *,
     exact: bool = False,
 ) -> str:
-    """When `exact`, a value that would be rounded or cut doesn't fit."""
+    """When `exact`, a value that would be cut doesn't fit. A decimal rounds to its scale."""
     source = value.type
     if source == result:
         return value.sql
@@ -63,7 +63,7 @@ def convert(
         return _from_text(result, value, format, locale, zone, exact)
     if result.is_datetime:
         return _to_moment(result, value, format, locale)
-    if exact and source.is_number and result.is_number:
+    if exact and source.is_number and (result.is_integral or result.is_floating):
         return let(lambda name: _same_number(result, Value(name, source)), value)
     return _to_number(result, value)
 
@@ -135,14 +135,7 @@ def _read_digits(result: Type, text: str, is_formatted: bool, exact: bool) -> st
         is_plain = f"CAST(v_read AS VARCHAR) = {text}"
         either = f"CASE WHEN {is_plain} THEN v_read WHEN {fits} THEN {whole} END"
         return f"invoke(lambda v_read: {either}, TRY_CAST({text} AS {name}))"
-    if not exact:
-        return read
-    is_short = f"strlen({text}) - strpos({text}, '.') <= {result.scale}"
-    has_more = rf"regexp_matches({text}, '\.\d{{{result.scale}}}0*[1-9]')"
-    is_same = f"TRY_CAST(CAST({read} AS VARCHAR) AS DOUBLE) = TRY_CAST({text} AS DOUBLE)"
-    has_power = f"contains({text}, 'e') OR contains({text}, 'E')"
-    fits = f"CASE WHEN {has_power} THEN {is_same} WHEN {is_short} THEN TRUE ELSE NOT {has_more} END"
-    return f"CASE WHEN {fits} THEN {read} END"
+    return read
 
 
 def _whole_day(value: Value, format: str | None, locale: str | None) -> str:
@@ -185,9 +178,6 @@ def _same_number(result: Type, number: Value) -> str:
     if result.is_floating:
         back = f"TRY_CAST({{}} AS {sql_type(source)})".format
         same = f"{number} IN ({back('@0')}, {back('CAST(@0 AS VARCHAR)')})"
-    elif source.is_floating and result.name == "decimal":  # 0.1 + 0.2 is 0.3.
-        noise = "1e-15" if source == DOUBLE else "1e-7"
-        same = f"abs(CAST(@0 AS DOUBLE) - {number}) <= abs({number}) * {noise}"
     else:
-        same = "TRUE" if source.is_integral else f"round({number}, {result.scale}) = {number}"
+        same = "TRUE" if source.is_integral else f"round({number}) = {number}"
     return let(lambda x: f"CASE WHEN {same.replace('@0', x)} THEN {x} END", converted)
