@@ -1,7 +1,7 @@
 """DuckDB SQL for a typed expression."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 from headrace.duckdb_text import quote
@@ -16,6 +16,7 @@ from ..expressions.tree import (
     Lambda,
     Reference,
     Variable,
+    walk,
 )
 from ..syntax import FlowError
 from .checks import Checks, Counter
@@ -30,6 +31,7 @@ __all__ = ["identifier", "literal", "quote", "sql_type", "to_sql"]
 _MOST_LEVELS = 10
 _LEVELS = dict.fromkeys(("mapIndex", "mapIf", "mapAssociation", "reassociate", "reduce"), 2)
 _LEVELS["sort"] = 4
+_SETTLED_BY = {"and": "FALSE", "or": "TRUE"}
 
 CacheWriter = Callable[[CacheRead, list[str]], str]
 
@@ -41,12 +43,13 @@ def to_sql(
     order: str | None = None,
     cache: CacheWriter | None = None,
     counter: Counter | None = None,
+    is_join: bool = False,
 ) -> str:
     """SQL of exactly the expression's type.
 
     Each aggregate gets `over` after OVER. `order` is the ORDER BY list of those that
     depend on the order of rows. `cache` writes reads of cached sinks, given their keys.
-    `counter` counts the values that become null.
+    `counter` counts the values that become null. `is_join` keeps equalities plain, as keys.
     """
     if isinstance(expression, Constant):
         return literal(expression.value, expression.type)
@@ -55,7 +58,7 @@ def to_sql(
             "Array functions and user-defined functions are nested too deeply in each other's "
             "bodies. Split the expression over several steps."
         )
-    return _Writing(over, order, cache, counter).value(expression).sql
+    return _Writing(over, order, cache, counter, is_join).value(expression).sql
 
 
 def _lambda_levels(node: Expr) -> int:
@@ -73,6 +76,7 @@ class _Writing:
     order: str | None
     cache: CacheWriter | None
     counter: Counter | None
+    is_join: bool
 
     def value(self, node: Expr) -> Value:
         return Value(self._sql(node, list(map(self.value, node.children))), node.type, node)
@@ -102,7 +106,25 @@ class _Writing:
         if may_overflow(node.function, node.type):
             write = partial(_applied, node)
             return checked(node.function, node.type, children, write, Checks(node.place))
+        if node.function in _SETTLED_BY:
+            children = list(self._in_turn(node, children))
         return _applied(node, *children)
+
+    def _in_turn(self, node: Apply, operands: list[Value]) -> Iterator[Value]:
+        """The operands of `&&` or `||`, which convert no row that an earlier one has settled.
+
+        DuckDB works out all of them, so `kind == 'n' && toInteger(v) > 5` could fail on any row.
+        """
+        earlier: list[Value] = []
+        for child, value in zip(node.arguments, operands, strict=True):
+            calls = [each for each in walk(child) if isinstance(each, Apply)]
+            if not any(isinstance(each, Conversion) for each in calls):
+                if not any(each.function in ("random", "uuid") for each in calls):
+                    earlier.append(value)
+            elif earlier and not (self.is_join and calls[0].function == "equals"):
+                is_open = f"{_applied(node, *earlier)} IS NOT {_SETTLED_BY[node.function]}"
+                value = replace(value, sql=f"(CASE WHEN {is_open} THEN {value} END)")
+            yield value
 
 
 def _applied(node: Apply, *arguments: Value) -> str:

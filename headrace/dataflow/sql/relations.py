@@ -62,7 +62,7 @@ class Writer:
         return self._unnest(cast(nodes.Unnest, node), wanted, inputs[0])
 
     def _join(self, node: nodes.Join, wanted: Sequence[str], left: str, right: str) -> str:
-        condition = self.value(node.condition)
+        condition = to_sql(node.condition, cache=self._fetch, counter=self._counter, is_join=True)
         if node.kind == "mark":
             return _select(wanted, {node.mark: f"EXISTS (FROM {right} WHERE {condition})"}, left)
         return _select(wanted, {}, f"{left} {node.kind.upper()} JOIN {right} ON {condition}")

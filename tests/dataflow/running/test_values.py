@@ -310,6 +310,8 @@ TEXTS = {"a.csv": column_of("1", "N/A", "12.50 EUR")}
     ("steps", "values", "nulled"),
     [
         ("In derive(n = iif(isInteger(v), toInteger(v), -1)) ~> Z", [1, -1, -1], None),
+        ("In derive(n = id == '0' && toInteger(v) > 0) ~> Z", [True, False, False], None),
+        ("In derive(n = id != '0' || toInteger(v) == 0) ~> Z", [False, True, True], None),
         ("In derive(n = isNull(toInteger(v))) ~> Z", [False, True, True], None),
         ("In derive(n = iifNull(toInteger(v), 0)) ~> Z", [1, 0, 0], "Z.v: 2"),
         (
