@@ -38,6 +38,12 @@ def _common(one: pa.Field, other: pa.Field) -> pa.Field:
         return text
     try:
         schemas = [pa.schema([one]), pa.schema([other])]
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0)
+        common = pa.unify_schemas(schemas, promote_options="permissive").field(0)
     except pa.ArrowException:
         return text
+    kinds = (one.type, other.type)
+    if pa.types.is_decimal(common.type) and not any(map(pa.types.is_decimal256, kinds)):
+        # Databases and Spark hold 38 digits. Arrow leaves an integer one digit short.
+        digits = common.type.precision + any(map(pa.types.is_integer, kinds))
+        return common.with_type(pa.decimal128(min(digits, 38), common.type.scale))
+    return common

@@ -115,3 +115,16 @@ def test_a_value_that_no_one_type_holds_is_named(rig, first, second):
     with pytest.raises(HeadraceError, match=r"parts/1, row 1, column 'v': "):
         rig.copy(source, parquet("out/f"), translator=STUDIO)
     assert rig.names("out") == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "other"),
+    [
+        (pa.decimal128(38, 18), pa.array([5], pa.decimal128(38, 0))),
+        (pa.decimal128(2, 1), pa.array([2**62])),
+    ],
+)
+def test_merged_decimals_fit_a_new_table(sql_rig, kind, other):
+    parts = folder(sql_rig, {"n": pa.array([Decimal("1.5")], kind)}, {"n": other})
+    sql_rig.copy(parts, table("t"), sink={"tableOption": "autoCreate"})
+    assert [row["n"] for row in sql_rig.sql("SELECT n FROM t")] == [1.5, other[0].as_py()]
