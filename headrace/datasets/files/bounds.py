@@ -16,6 +16,11 @@ _FILTERS = (
     *("wildcardFolderPath", "wildcardFileName", "prefix", "fileListPath"),
     *("modifiedDatetimeStart", "modifiedDatetimeEnd"),
 )
+_EXCLUSIVE = (
+    *(("fileListPath", other) for other in ("prefix", "wildcardFolderPath", "wildcardFileName")),
+    *(("prefix", other) for other in ("wildcardFolderPath", "the dataset's file name")),
+)
+"""Of each pair, a selection heeds only the first."""
 
 
 def check_expressions(
@@ -50,11 +55,18 @@ def check_selection(selection: Selection) -> None:
             f"The dataset names no container, so wildcardFolderPath '{given.wildcard_folder_path}' "
             "would delete files in every container that it matches. Name one."
         )
-    if given.prefix and (given.wildcard_folder_path or files.file_name):
-        other = "wildcardFolderPath" if given.wildcard_folder_path else "the dataset's file name"
-        raise HeadraceError(
-            f"Both prefix and {other} say which files to delete. Leave one of them out."
-        )
+    filters = {
+        "fileListPath": given.file_list_path,
+        "prefix": given.prefix,
+        "wildcardFolderPath": given.wildcard_folder_path,
+        "wildcardFileName": given.wildcard_file_name.strip("*"),
+        "the dataset's file name": files.file_name,
+    }
+    for one, other in _EXCLUSIVE:
+        if filters[one] and filters[other]:
+            raise HeadraceError(
+                f"Both {one} and {other} say which files to delete. Leave one of them out."
+            )
 
 
 def check_links(store: FileStore, root: str, files: Iterable[str]) -> None:
