@@ -80,9 +80,9 @@ def _refuse_changed_items(
         for digest, alike in earlier.items()
     )
     new = [item for digest, item in items.items() if digest not in earlier]
-    all_differ = len(new) == len(items) and (
-        len(new) > gone or step.secure or varies(step.activity)
-    )
+    # A shorter list may be just the items that failed, mended.
+    is_whole = len(new) > gone or len(new) == len(earlier)
+    all_differ = len(new) == len(items) and (is_whole or step.secure or varies(step.activity))
     if gone and new and (all_differ or any(isinstance(item, dict | list) for item in new)):
         raise HeadraceError(
             f"The list has lost {gone} of the items that had taken effect and gained {len(new)}, "

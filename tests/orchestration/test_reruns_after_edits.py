@@ -59,11 +59,23 @@ def test_a_long_list_is_matched_across_its_portions(build):
     assert (status, sorted(sent)) == ("Succeeded", ["60", "70"])
 
 
-def test_a_list_that_is_spelled_anew_is_refused(build):
-    factory = build(pipeline(loop()))
-    run = failing(factory, "bad")
-    edit(factory, pipeline(loop(items=["A", "BAD", "C"])))
+@pytest.mark.parametrize("broken", ["bad", "last"])
+def test_a_list_that_is_spelled_anew_is_refused(build, broken):
+    factory = build(pipeline(loop(), post("Last", "Loop")))
+    run = failing(factory, broken)
+    edit(factory, pipeline(loop(items=["A", "BAD", "C"]), post("Last", "Loop")))
     assert recovered(factory, run) == ("Failed", [])
+
+
+def test_a_call_of_a_copy_of_its_child_is_refused_once_that_took_effect(build):
+    children = dict.fromkeys(["Child", "Copy"], pipeline(post("First"), post("Last", "First")))
+    factory = build({"Main": pipeline(execute("Call", "Child"))} | children)
+    early, late = failing(factory, "first"), failing(factory, "last")
+    edit(factory, {"Main": pipeline(execute("Call", "Copy"))} | children)
+    assert recovered(factory, early) == ("Succeeded", ["first", "last"])
+    with pytest.raises(HeadraceError, match=r"now calls 'Copy'.*--allow-repeat \"Call\""):
+        factory.rerun(late, from_failed=True)
+    assert recovered(factory, late, allow_repeat=["Call"]) == ("Succeeded", ["first", "last"])
 
 
 def test_an_object_that_may_be_an_edited_item_is_refused(build):

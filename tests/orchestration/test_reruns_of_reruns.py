@@ -99,6 +99,19 @@ def test_a_request_that_may_have_gone_out_is_sent_again_only_if_allowed(build, c
     assert recovered(factory, run, allow_repeat=["order"] * committing) == ("Succeeded", ["order"])
 
 
+@pytest.mark.parametrize(
+    "edited", [post("Renamed", path="v2"), for_each("Loop", [1], post("Order"))]
+)
+def test_an_edit_does_not_hide_a_request_that_may_have_gone_out(build, edited):
+    factory = build(pipeline(post("Order")))
+    run = failing(factory, "order")
+    lost = changed(run.activity("Order"), status="Interrupted", error=None, committing=True)
+    factory.host.runtime.log.record([lost])
+    edit(factory, pipeline(edited))
+    with pytest.raises(HeadraceError, match="can't be recovered: 'Order'"):
+        factory.rerun(run, from_failed=True)
+
+
 def test_a_request_that_a_cancel_cut_off_is_not_sent_again_unasked(build, server):
     factory, released = build(pipeline(web("Order", server.url))), threading.Event()
     server.answer = lambda request: {"released": released.wait(60)}

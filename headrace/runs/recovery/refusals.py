@@ -10,7 +10,7 @@ from headrace.runs.runtime import Runtime
 from headrace.values import find_name, member
 
 from .effects import CALLS, has_effects
-from .history import CannotRecover
+from .history import CannotRecover, History
 from .keeping import Recovery
 from .tracks import Edits, Items, Track, follow
 
@@ -30,9 +30,20 @@ def _check_child(recovery: Recovery, track: Track, items: Items) -> None:
     name = member(member(track.activity.properties, "pipeline"), "referenceName")
     if not (name := find_name(str(name), runtime.pinned(run.definitions)[0].names("pipeline"))):
         return  # An expression names it, so it is checked when it begins.
-    if earlier := reruns.child_to_recover(runtime, recovery.child(track, items), name):
+    child = recovery.child(track, items)
+    if earlier := reruns.child_to_recover(runtime, child, name):
         same = {"definitions": run.definitions, "repeats": run.repeats, "restart_at": None}
         check(runtime, changed(earlier, pipeline_name=name, recovers=earlier.run_id, **same))
+    elif child and not recovery.is_to_repeat(track):
+        last = reruns.latest(runtime, runtime.log.run(child))
+        edits = History(runtime, changed(last, recovers=last.run_id, restart_at=None)).edits
+        if any(map(_took_effect, edits.tracks)):
+            raise CannotRecover(
+                f"The pipeline '{run.pipeline_name}' can't be recovered: '{track.name}' called "
+                f"'{last.pipeline_name}', which took effect, and now calls '{name}', which may do "
+                f"the same work. If it does, mend '{last.pipeline_name}' and call that. If not, "
+                f"{how_to_repeat(track.name)}."
+            )
 
 
 def _doubts(recovery: Recovery) -> Iterator[str]:

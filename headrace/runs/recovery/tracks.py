@@ -64,11 +64,11 @@ class Track:
         return result.record.status if (result := self.results.get(items)) else None
 
     def did_work(self, items: Items) -> bool:
-        """It succeeded there, wholly or in part."""
+        """It succeeded there, wholly or in part, or may have."""
         result = self.results[items]
         record = result.record
         in_part = record.delivered or (self.activity.type in CALLS and result.had_child)
-        return record.status == "Succeeded" or bool(in_part)
+        return record.status == "Succeeded" or record.outcome_is_unknown or bool(in_part)
 
 
 @dataclass(frozen=True, slots=True)
