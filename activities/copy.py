@@ -17,9 +17,9 @@ from headrace.errors import HeadraceError, Problem
 from headrace.formats import LEGACY_DATASETS
 from headrace.rows.threads import REMOTE_WORKERS
 from headrace.runs.calls import Call, Pending, Review, Split
+from headrace.runs.kept_files import KeptFile, why_kept
 from headrace.runs.records import Failure, changed
 from headrace.runs.system import timestamp
-from headrace.runs.unfinished import Delivered
 from headrace.values import Json, JsonObject, find_name, member
 
 if TYPE_CHECKING:
@@ -112,10 +112,9 @@ def _begin(settings: Settings, call: Call) -> tuple[State, list[Share], Inputs]:
         # A share has as many files under way as a whole copy would.
         at_once = job.most_workers and max(1, job.most_workers // REMOTE_WORKERS)
         places = [job.shared_folder] if job.shared_folder else list(call.attempt.places)
-        replaces = bool(job.deletes) and job.replaces()
-        return State(
-            job.tally, start, job.types, at_once, log.folder, places, job.deletes, replaces
-        )
+        move = (job.deletes, job.moved.key, job.moved.job) if job.moved else (None, "", "")
+        shown = job.tally, start, job.types, at_once, log.folder, places
+        return State(*shown, *move, inputs.warnings)
 
     def go_on_if_lost() -> None:
         call.attempt.will_return(lambda: Pending(msgspec.to_builtins(state()), 0))
@@ -137,11 +136,14 @@ def _conclude(settings: Settings, call: Call, state: State, inputs: Inputs) -> l
 
     state.output, removals = _output(settings, state), inputs.replacements()
     copied, state.tally.copied = state.tally.copied, []
-    # A file with a skipped row may be the only place that still has that row.
-    if state.deletes and copied and not state.tally.counters.get("rowsSkipped"):
+    kept = {}
+    if copied and state.tally.counters.get("rowsSkipped"):
+        kept[state.source] = [KeptFile(file.path, file.etag, state.reread_by) for file in copied]
+        state.output["warnings"] = [*state.warnings, why_kept("deleted")]
+    elif state.deletes and copied:
         removals.append(changed(state.deletes, files=copied))
-    if removals:
-        inputs.deliver(Delivered(removals, state.output, state.places, state.replaces))
+    if removals or kept:
+        inputs.deliver(removals, kept, state.output, state.places)
     if len(removals) == 1 and not removals[0].files[0].to and shares.is_many(removals[0].files):
         return shares.cut_deletes(removals[0])
     inputs.remove(removals, call.attempt)
@@ -176,6 +178,8 @@ def _output(settings: Settings, state: State) -> JsonObject:
     output.pop("dataToRead", None)
     if settings.enable_skip_incompatible_row and "rowsRead" in output:
         output.setdefault("rowsSkipped", 0)
+    if state.warnings:
+        output["warnings"] = state.warnings
     if state.log_folder:
         output["logFilePath"] = f"{state.log_folder}/"
     return output | {

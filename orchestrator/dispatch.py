@@ -65,14 +65,7 @@ def dispatch(step: Step) -> Flow[Outcome]:
     )
     step.logs_itself = True
     outcome = yield from _call(execution, function, message)
-    while outcome.shares:
-        message = changed(message, step=message.step + 1, shares=outcome.shares)
-        if ending := (yield from _do_shares(execution, function, message, outcome.shares)):
-            outcome = yield from _settle(execution, message, ending)
-        else:
-            outcome = yield from _call(execution, function, message)
     if outcome.status == "InProgress":
-        message = changed(message, shares=None)
         polls = Polls(plan=plan, function=function, dispatch=message, outcome=outcome)
         polls = yield from poll(execution, polls, _POLLS_IN_PLACE)
         while polls.outcome.status == "InProgress":
@@ -85,11 +78,15 @@ def dispatch(step: Step) -> Flow[Outcome]:
 def poll(execution: Execution, polls: Polls, most: int = _POLLS_PER_PORTION) -> Flow[Polls]:
     message, outcome = polls.dispatch, polls.outcome
     while outcome.status == "InProgress" and message.step < polls.dispatch.step + most:
-        woken = execution.context.wait_for_external_event(message.record.activity_run_id)
-        time_left = (message.deadline - execution.now()).total_seconds()
-        yield from execution.sleep(min(outcome.resume_after, time_left), woken)
-        woken.cancel()
-        message = changed(message, step=message.step + 1)
+        message = changed(message, step=message.step + 1, shares=outcome.shares)
+        if not outcome.shares:
+            woken = execution.context.wait_for_external_event(message.record.activity_run_id)
+            time_left = (message.deadline - execution.now()).total_seconds()
+            yield from execution.sleep(min(outcome.resume_after, time_left), woken)
+            woken.cancel()
+        elif ending := (yield from _do_shares(execution, polls.function, message, outcome.shares)):
+            outcome = yield from _settle(execution, message, ending)
+            continue
         outcome = yield from _call(execution, polls.function, message)
     return changed(polls, dispatch=message, outcome=outcome)
 

@@ -5,7 +5,7 @@ This is what lets a move, `purgeFiles` or a rewrite in place be stopped anywhere
 
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -15,11 +15,14 @@ from headrace.datasets.base import Link
 from headrace.datasets.files.removal import Removal, Removals, remove
 from headrace.datasets.files.selection import Selected
 from headrace.errors import HeadraceError
+from headrace.runs.kept_files import KeptFile, why_passed_over
 from headrace.runs.messages import how_to_repeat
 from headrace.runs.records import changed
 from headrace.runs.storage.shelf import digest
-from headrace.runs.unfinished import Delivered, UnfinishedWork, WorkRecord
+from headrace.runs.unfinished import Delivered, UnfinishedWork, WorkRecord, WrittenSink
 from headrace.values import JsonObject
+
+_NEW_FILES_WAIT = "Any file that has come since then is left for the next run."
 
 
 class AlreadyDelivered(Exception):
@@ -36,12 +39,16 @@ class FileInput:
     store: FileStore
     identity: object
     """What tells it from the store's other sources."""
+    since: str
+    """The start of its time window, if it has one."""
     is_removed: bool
     """Its files are deleted or moved afterwards."""
     may_select: Callable[[str], bool]
     """Whether a file that appeared at this path could be taken for one of its own."""
     takes_turns: bool
     """Other runs on it wait from the start, and not only once it is written among."""
+    job: str = ""
+    """A digest of what the activity replaces. By default, that of its properties stands in."""
 
     @property
     def key(self) -> str:
@@ -64,7 +71,11 @@ class Inputs:
         self._sources: list[FileInput] = []
         self._listings: list[tuple[str, Callable[[], list[Selected]]]] = []
         self._held: set[str] = set()
-        self._has_taken_over = False
+        self._taken_from: str | None = None
+        self._finished: list[tuple[WorkRecord, FileInput]] = []
+        self.warnings: list[str] = []
+        self.passed_over: set[str] = set()
+        """The keys of the sources in which it passed over files that an earlier run kept."""
         self.etags: dict[str, str | None] = {}
         """Of each file that is read, by its place."""
         self.waiting: dict[str, tuple[FileStore, str, str]] = {}
@@ -88,27 +99,43 @@ class Inputs:
             if (other := self._work.left_on(source.key)) and other.delivered:
                 self._finish(finished := other)
                 is_same = other.properties == self._work.record.properties
-                if other.delivered.replaces if source.is_removed else is_same:
+                if other.delivered.is_among_sources if source.is_removed else is_same:
                     raise self._done(other, source)
             elif other:
-                self._require_known(other, source, list_files)
-                self._work.take_over(other)
-                self._has_taken_over = True
+                self._take_over(other, source, list_files)
             # What has been finished or taken over mustn't be found again.
             if not (source.takes_turns or other) or self._hold(source):
                 break
         root, outputs = place_of(source.store, ""), self._work.outputs()
         files = _unless_missing(list_files) if finished else list_files()
         files = [file for file in files if root + file.entry.path not in outputs]
-        if self._work.record.sinks:  # They lack the files that have come since.
-            files = [file for file in files if root + file.entry.path in self._work.record.inputs]
+        if source.is_removed:
+            files = self._without_kept(source, files)
+        if self._work.record.sinks:
+            files = self._without_arrivals(source, files)
         if finished and all(file.missing for file in files):
             raise self._done(finished, source)
+        if finished:
+            self._finished.append((finished, source))
         self.add(source, files)
         self._listings.append((root, list_files))
         if source.is_removed and not self._work.record.sinks:
             self._work.update(inputs=self.etags)
         return files
+
+    def will_replace(self, targets: Iterable[str]) -> None:
+        """Raise `AlreadyDelivered` if the run that this one finished had just filled a target.
+
+        The new files then wait for the next run. In another time window they would wait for ever,
+        so there the target counts as another.
+        """
+        since = [source.since for source in self._sources if source.is_removed]
+        keys = [digest(target, since) for target in targets] if since else []
+        for other, source in self._finished:
+            if {*other.targets} & {*keys}:
+                raise self._done(other, source)
+        if keys or self._work.record.targets:
+            self._work.update(targets=keys)
 
     def add(self, source: FileInput, files: Iterable[Selected]) -> None:
         self._sources.append(source)
@@ -120,23 +147,28 @@ class Inputs:
         found = {root + file.entry.path for root, listing in self._listings for file in listing()}
         return found - self.etags.keys() - self._work.outputs()
 
-    def sinks_written(self) -> dict[str, JsonObject]:
-        """The figures of each sink that an earlier attempt wrote from these very files."""
+    def sinks_written(self) -> dict[str, WrittenSink]:
+        """The sinks that an earlier attempt wrote from these very files."""
         record = self._work.record
         if record.sinks and record.inputs != self.etags:
-            if not self._has_taken_over:
+            if not self._taken_from:
                 raise HeadraceError(
                     f"An earlier attempt wrote the sink '{next(iter(record.sinks))}', and the "
                     "source's files have changed since. Writing it again could double its rows. "
                     "Take those rows out, and start a new run.",
                     code="SourceChanged",
                 )
-            self._work.update(sinks={}, inputs={})
+            self.warnings += (
+                f"Run {self._taken_from} had written the sink '{name}' from files that have "
+                "changed since. It was written again, so it may hold rows twice."
+                for name in record.sinks
+            )
+            self._work.update(sinks={}, inputs=self.etags)
         return self._work.record.sinks
 
-    def sink_written(self, name: str, figures: JsonObject) -> None:
+    def sink_written(self, name: str, sink: WrittenSink) -> None:
         """Record that a sink has committed, so that no later attempt writes it again."""
-        self._record(sinks=self._work.record.sinks | {name: dict(figures)}, inputs=self.etags)
+        self._record(sinks=self._work.record.sinks | {name: sink}, inputs=self.etags)
 
     def hold_sources(self, sources: Iterable[FileInput] | None = None) -> None:
         """Make the next run on these sources, or on any, wait for this one or finish it."""
@@ -178,12 +210,20 @@ class Inputs:
             moves.setdefault(store.locate(""), []).append(Removal(hidden, entry.etag, path))
         return [Removals(root, files) for root, files in moves.items()]
 
-    def deliver(self, delivered: Delivered) -> None:
+    def job_of(self, source: FileInput) -> str:
+        return source.job or self._work.record.properties
+
+    def deliver(
+        self,
+        removals: list[Removals],
+        kept: dict[str, list[KeptFile]],
+        output: JsonObject,
+        places: list[str],
+    ) -> None:
         """Record that the sinks are written. Whatever comes next only finishes the removals."""
-        if self.waiting or self._work.outputs():  # Another run would take them for its input.
-            delivered = changed(delivered, replaces=True)
-        self.waiting = {}
-        self._record(delivered=delivered)
+        is_among_sources, self.waiting = bool(self.waiting or self._work.outputs()), {}
+        self._record(delivered=Delivered(removals, output, places, is_among_sources, kept))
+        self._keep(kept)
 
     def remove(self, removals: Sequence[Removals], attempt: Attempt) -> None:
         with _after_delivery():
@@ -192,19 +232,47 @@ class Inputs:
                 if store := next((s for s in self._stores() if s.locate("") == each.store), None):
                     remove(store, each, attempt)
 
-    def _require_known(
+    def _take_over(
         self, other: WorkRecord, source: FileInput, list_files: Callable[[], list[Selected]]
     ) -> None:
-        """Refuse files that a lost commit may have delivered."""
-        if (lost := other.attempt).outcome_is_unknown and source.is_removed:
-            root, files = place_of(source.store, ""), _unless_missing(list_files)
-            if any(other.inputs.get(root + f.entry.path, "") == f.entry.etag for f in files):
+        """Go on from a run that failed on the same files, unless a lost commit may hold them."""
+        last = other.attempt
+        if source.is_removed and other.inputs:
+            root = place_of(source.store, "")
+            found = {root + f.entry.path: f.entry.etag for f in _unless_missing(list_files)}
+            if not found.keys() & other.inputs.keys():  # Its own rerun needs its record.
+                return
+            if last.outcome_is_unknown and found.items() & other.inputs.items():
                 raise HeadraceError(
-                    f"In the run {lost.pipeline_run_id}, '{lost.activity_name}' may have loaded "
+                    f"In the run {last.pipeline_run_id}, '{last.activity_name}' may have loaded "
                     "these files. If it did, remove them from the source. If not, "
-                    f"{how_to_repeat(lost.activity_name)} of that run.",
+                    f"{how_to_repeat(last.activity_name)} of that run.",
                     code="EarlierOutcomeUnknown",
                 )
+        self._work.take_over(other, reads_once=source.is_removed)
+        self._taken_from = last.pipeline_run_id
+
+    def _without_kept(self, source: FileInput, files: list[Selected]) -> list[Selected]:
+        kept = self._work.kept_files.among(source.key, source.store, files, self.job_of(source))
+        if kept:
+            self.passed_over.add(source.key)
+            self.warnings.append(why_passed_over(kept))
+        return [file for file in files if file.entry.path not in kept]
+
+    def _keep(self, kept: Mapping[str, list[KeptFile]]) -> None:
+        for source, files in kept.items():
+            self._work.kept_files.add(source, files)
+
+    def _without_arrivals(self, source: FileInput, files: list[Selected]) -> list[Selected]:
+        """The files that the kept sinks came from. All of them, if those have changed."""
+        root, inputs = place_of(source.store, ""), self._work.record.inputs
+        same = [file for file in files if inputs.get(root + file.entry.path, "") == file.entry.etag]
+        gone = inputs.keys() - {root + file.entry.path for file in same}
+        if not same or any(p.startswith(root) and source.may_select(p[len(root) :]) for p in gone):
+            return files
+        if len(same) < len(files):
+            self.warnings.append(f"A sink was kept from an earlier attempt. {_NEW_FILES_WAIT}")
+        return same
 
     def _record(self, **changes: object) -> None:
         try:
@@ -220,6 +288,7 @@ class Inputs:
 
     def _finish(self, record: WorkRecord) -> None:
         assert record.delivered
+        self._keep(record.delivered.kept)
         self.remove(record.delivered.removals, self._attempt)
 
     def _done(self, record: WorkRecord, source: FileInput | None = None) -> AlreadyDelivered:
@@ -229,10 +298,11 @@ class Inputs:
         if source:
             note = (
                 f"Run {record.attempt.pipeline_run_id} had delivered the source's files, and "
-                "stopped while it removed them. This run only finished that."
+                "stopped while it removed them. This run only finished that. " + _NEW_FILES_WAIT
             )
             output = output | {"warnings": [*output.get("warnings", ()), note]}
-            self.deliver(changed(record.delivered, removals=[], output=output))
+            delivered = changed(record.delivered, removals=[], output=output)
+            self._record(delivered=delivered, targets=record.targets)
             self._hold(source)
         for place in record.delivered.places:
             self._attempt.delivered(place)

@@ -26,6 +26,7 @@ from headrace.errors import HeadraceError, Where
 from headrace.expressions import to_text
 from headrace.formats.base import ARCHIVES
 from headrace.rows.threads import in_order, workers_for
+from headrace.runs.storage.shelf import digest
 from headrace.values import Json, member
 
 from . import shares
@@ -62,6 +63,7 @@ class Job:
         """The definition's own limit on files at once, if it has one."""
         self.deletes: Removals | None = None
         """For a move: where its sources are deleted."""
+        self.moved: FileInput | None = None
 
     def run(
         self,
@@ -96,12 +98,19 @@ class Job:
             self._log.save()
             before_commit()
 
-    def replaces(self) -> bool:
-        """Whether a second copy would replace what this one delivers."""
-        if kind_of(self._sink.dataset.type) is files:
-            return bool(read_files(self._sink.dataset).file_name)
-        action = to_text(member(self._sink.options, "tableActionOption"))
-        return bool(member(self._sink.options, "preCopyScript")) or "overwrite" in action.lower()
+    def _replaced(self) -> list[str]:
+        """The target, if a second copy would replace what this one delivers there."""
+        dataset, options = self._sink.dataset, self._sink.options
+        if kind_of(dataset.type) is files:
+            return [self._target()] if read_files(dataset).file_name else []
+        action = to_text(member(options, "tableActionOption"))
+        replaces = member(options, "preCopyScript") or "overwrite" in action.lower()
+        return [to_text([dataset.linked_service, dataset.properties])] if replaces else []
+
+    def _target(self) -> str:
+        """The place of a sink's file or folder."""
+        sink = read_files(self._sink.dataset)
+        return place_of(store_of(self._sink), join(sink.folder, sink.file_name))
 
     def _select(self, source: FileSource, written_source: Callable[[], Json]) -> list[Selected]:
         selection = source.selection
@@ -113,6 +122,8 @@ class Job:
             bounds.check_selection(selection)
         selected = self._inputs.select(guarded, source.list_files)
         if guarded.is_removed:
+            self.moved = guarded
+            self._inputs.will_replace(self._replaced())
             bounds.check_links(source.store, selection.root, (f.entry.path for f in selected))
         return selected
 
@@ -120,13 +131,13 @@ class Job:
         """The source, if the copy deletes its files or may write among them."""
         moves, target = selection.settings.delete_files_after_completion, ""
         if not moves and kind_of(self._sink.dataset.type) is files:
-            sink = read_files(self._sink.dataset)
-            target = place_of(store_of(self._sink), join(sink.folder, sink.file_name))
+            target = self._target()
         origin = place_of(selection.store, selection.root)
         if not (moves or (target and (is_below(target, origin) or is_below(origin, target)))):
             return None
-        identity = ["Copy", selection.identity, target]
-        return FileInput(selection.store, identity, moves, selection.may_select, takes_turns=True)
+        described = selection.store, ["Copy", selection.identity, target], selection.since
+        job = digest(replaced, self._sink.options) if (replaced := self._replaced()) else ""
+        return FileInput(*described, moves, selection.may_select, takes_turns=True, job=job)
 
     def _note_removals(self, source: FileSource) -> None:
         if self._inputs.waiting and self.counters.get("rowsSkipped"):

@@ -48,8 +48,11 @@ class State(msgspec.Struct):
     places: list[str]
     deletes: Removals | None = None
     """For a move: where its sources are deleted. Its files are those of the tally."""
-    replaces: bool = False
-    """Whether a second copy would replace what this one delivers."""
+    source: str = ""
+    """For a move: its source's key."""
+    reread_by: str = ""
+    """For a move: as in `KeptFile`."""
+    warnings: list[str] = []
     output: JsonObject | None = None
     """Once everything has been copied."""
 

@@ -23,9 +23,10 @@ from .calls import OUTPUT_LIMIT, Call, Pending, Secure, Split
 from .messages import Dispatch, Outcome
 from .records import ActivityRun, Failure, changed
 from .runtime import Runtime
-from .unfinished import UnfinishedWork
+from .unfinished import SourceInUse, UnfinishedWork
 
 _MOST_PLACES = 2000
+_LONGEST_PAUSE_SECONDS = 10
 _logger = logging.getLogger(__name__)
 
 
@@ -140,6 +141,9 @@ def _execute(
                 status="Succeeded", output=_within_limit(output.value), secure=True
             ), None
         return Outcome(status="Succeeded", output=_within_limit(output)), None
+    except SourceInUse:
+        pause = min(dispatch.step, _LONGEST_PAUSE_SECONDS)
+        return Outcome(status="InProgress", resume_after=pause), None
     except Exception as error:
         failed = _failure(runtime, dispatch, error)
         if hasattr(module, "failure_output"):

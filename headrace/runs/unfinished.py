@@ -3,6 +3,7 @@
 A retry or a rerun from failure reads it, and so does any later run on the same source files.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
@@ -11,13 +12,21 @@ from headrace.connectors.attempt import Attempt, Stopped
 from headrace.datasets.files.removal import Removals
 from headrace.values import JsonObject
 
+from .kept_files import KeptFile, KeptFiles
 from .log import RunLog
 from .messages import Dispatch
 from .records import UNFINISHED, ActivityRun, changed
 from .storage.shelf import Shelf, digest
 
 _RECORDS, _OUTPUTS, _SOURCES = "work/records/", "work/outputs/", "work/sources/"
-_WAIT_SECONDS = 0.2
+_WAIT_SECONDS, _MOST_WAITS = 0.05, 10
+
+
+class SourceInUse(Exception):
+    """Another run is slow to finish with a source, so this attempt should look again later.
+
+    To go on waiting in a worker could leave none for the shares of that other run.
+    """
 
 
 class Delivered(msgspec.Struct, frozen=True):
@@ -26,8 +35,18 @@ class Delivered(msgspec.Struct, frozen=True):
     removals: list[Removals]
     output: JsonObject
     places: list[str]
-    replaces: bool
-    """Running the activity again would replace what it delivered."""
+    is_among_sources: bool
+    """Another run would take what this one delivered for its input."""
+    kept: dict[str, list[KeptFile]]
+    """By their source's key, the files that it would have deleted if nothing had been lost."""
+
+
+class WrittenSink(msgspec.Struct, frozen=True):
+    """A data flow's sink that has committed, and mustn't be written again."""
+
+    target: str
+    """A digest of its table."""
+    figures: JsonObject
 
 
 class WorkRecord(msgspec.Struct, frozen=True):
@@ -40,10 +59,11 @@ class WorkRecord(msgspec.Struct, frozen=True):
     """A digest of the activity's evaluated properties."""
     name_id: str
     """The id in the names that it makes up for files. A later attempt replaces those files."""
-    sinks: dict[str, JsonObject] = {}
-    """The figures of each data flow sink that has committed, and mustn't be written again."""
+    sinks: dict[str, WrittenSink] = {}
     inputs: dict[str, str | None] = {}
     """By place, the ETags of the files that it will remove, or that those sinks came from."""
+    targets: list[str] = []
+    """Digests of the targets in which another run would replace what this one delivers."""
     delivered: Delivered | None = None
 
 
@@ -53,6 +73,7 @@ class UnfinishedWork:
     def __init__(self, log: RunLog, dispatch: Dispatch, attempt: Attempt) -> None:
         self._log, self._dispatch, self._attempt = log, dispatch, attempt
         self._id = dispatch.work_id or dispatch.record.activity_run_id
+        self.kept_files = KeptFiles(log.storage)
         self._record: WorkRecord | None = None
         self._version: str | None = None
         self._source_versions: dict[str, str | None] = {}
@@ -84,6 +105,7 @@ class UnfinishedWork:
 
     def left_on(self, source: str) -> WorkRecord | None:
         """The work that another activity run left unfinished on a source, once that has ended."""
+        waits: Counter[str] = Counter()
         while True:
             holder = self._log.storage.get(_SOURCES + source)
             self._source_versions[source] = holder.version if holder else None
@@ -92,6 +114,9 @@ class UnfinishedWork:
             found, _ = self._read(work_id)
             if not found or found.attempt.status not in UNFINISHED:
                 return found and self._read(work_id)[0]  # As its attempt left it.
+            if waits[work_id] == _MOST_WAITS:
+                raise SourceInUse
+            waits[work_id] += 1
             self._attempt.pause(_WAIT_SECONDS)
 
     def hold(self, source: str) -> bool:
@@ -100,12 +125,15 @@ class UnfinishedWork:
         self._source_versions[source] = self._log.storage.swap(_SOURCES + source, holder, version)
         return self._source_versions[source] is not None
 
-    def take_over(self, other: WorkRecord) -> None:
-        """Go on from work that delivered only some of its output. Its files will be replaced."""
+    def take_over(self, other: WorkRecord, *, reads_once: bool) -> None:
+        """Go on from work that delivered only some of its output. Its files will be replaced.
+
+        Its tables are kept if it had the same parameters, or if a job `reads_once` each file.
+        """
         self.note_outputs(self._outputs(other.work_id).scan("", str))
         self.update(name_id=other.name_id)
-        is_same = other.properties == self.record.properties
-        if is_same and not any("rowsRejected" in figures for figures in other.sinks.values()):
+        is_same = reads_once or other.properties == self.record.properties
+        if is_same and not any("rowsRejected" in sink.figures for sink in other.sinks.values()):
             self.update(sinks=other.sinks, inputs=other.inputs)
         _forget(self._log, other.work_id)
 

@@ -130,6 +130,9 @@ JOBS = {
     "purging flow with two sinks": flow(
         source(", purgeFiles: true"), TABLE_SINK, files_sink("out"), sql=TABLE
     ),
+    "purging flow that drops a value": flow(
+        source(", purgeFiles: true"), TABLE_SINK, files={"in/a.csv": "n\n1\nN/A\n"}, sql=TABLE
+    ),
     "moving flow": flow(source(", moveFiles: ['in', 'done']"), files_sink("out", TWO_PARTS)),
     "in-place flow": flow(
         source(), TIMES_TEN, files_sink("in", f", truncate: true{TWO_PARTS}", "More")

@@ -51,6 +51,9 @@ class DeltaWriter(KeyedWriter):
             table.merge(rows, self.keys, action=action, partition_by=by, add_columns=adds)
         self._use.attempt.delivered(table.place)
 
+    def was_emptied(self) -> bool:
+        return self._table.columns() is None
+
     def _rows(self, feed: Feed, also: str | None = None) -> pa.RecordBatchReader:
         """In the types of the table's own columns, where it has them."""
         rows, caster = feed.values(also), Caster(feed.engine)

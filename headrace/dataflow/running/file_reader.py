@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from headrace.connectors.stores import Missing, join, place_of, steps_of
-from headrace.copying.inputs import FileInput
+from headrace.copying.inputs import AlreadyDelivered, FileInput
 from headrace.datasets.base import Part, Use
 from headrace.datasets.files import bounds
 from headrace.datasets.files.reading import FileSource
@@ -13,7 +13,10 @@ from headrace.datasets.files.removal import Removal, Removals
 from headrace.datasets.files.selection import Selected, Selection
 from headrace.errors import HeadraceError
 from headrace.formats.base import ARCHIVES
+from headrace.runs.kept_files import KeptFile
+from headrace.values import JsonObject
 
+from ..syntax.parser import parse_script
 from . import globs
 from .ends import End
 from .options import (
@@ -32,8 +35,11 @@ class FileReader(Reader):
         self._use = replace(use, options=end.settings | {"storeSettings": store_settings})
         selection = Selection(self._use)
         self._store, self._files = selection.store, selection.files
+        self._source_key = self._job = ""
         self._selected = self._select(selection, site)
         if not (self._selected or self.options.ignore_no_files_found):
+            if site.inputs and self._source_key in site.inputs.passed_over:
+                raise AlreadyDelivered(_nothing_written(site) | {"warnings": site.inputs.warnings})
             patterns = [join(self._files.container, path) for path in self.options.wildcard_paths]
             places = " or ".join(map(self._store.locate, patterns or [selection.path]))
             raise HeadraceError(
@@ -74,6 +80,11 @@ class FileReader(Reader):
             left = [file for file in left if file.to in in_the_way]
         return [Removals(self._store.locate(""), files) for files in turns]
 
+    def files_kept(self, *, may_reread: bool) -> dict[str, list[KeptFile]]:
+        job = self._job if may_reread else ""
+        files = [KeptFile(f.path, f.etag, job) for each in self.purges(()) for f in each.files]
+        return {self._source_key: files} if files else {}
+
     def purges(self, spared: Container[str]) -> list[Removals]:
         if self._moves or not self.options.purge_files:
             return []
@@ -91,8 +102,10 @@ class FileReader(Reader):
         owner = "" if is_removed else site.wiring.name.casefold()
         identity = [owner, selection.path, given.wildcard_paths, given.file_list]
         may_select = partial(globs.may_select, selection, given)
-        source = FileInput(self._store, identity, is_removed, may_select, takes_turns=is_removed)
+        described = self._store, identity, selection.since
+        source = FileInput(*described, is_removed, may_select, takes_turns=is_removed)
         selected = site.inputs.select(source, list_files)
+        self._source_key, self._job = source.key, site.inputs.job_of(source)
         if is_removed:
             root = self._files.container if given.wildcard_paths else selection.path
             bounds.check_links(self._store, root, (file.entry.path for file in selected))
@@ -113,3 +126,12 @@ class FileReader(Reader):
         if staying := sum(path == to for path, to in moves.items()):
             self.notes["filesNotMoved"] = staying
         return moves
+
+
+def _nothing_written(site: Site) -> JsonObject:
+    """The output of a flow that has no new file to read."""
+    sinks = (
+        s.name for s in parse_script(site.wiring.flow.script).statements if s.transform == "sink"
+    )
+    metrics = {sink: {"rowsWritten": 0, "progressState": "Completed"} for sink in sinks}
+    return {"runStatus": {"metrics": metrics, "output": {}}, "rowsWritten": 0}

@@ -9,12 +9,13 @@ from dataclasses import replace
 
 from headrace.connectors.attempt import Attempt, Stopped
 from headrace.copying.inputs import AlreadyDelivered, Inputs
-from headrace.datasets.files.removal import Removals
 from headrace.definitions.data_flow import FlowReference
 from headrace.errors import HeadraceError
 from headrace.runs.calls import Call
+from headrace.runs.kept_files import why_kept
 from headrace.runs.runner import ActivityFailure
-from headrace.runs.unfinished import Delivered
+from headrace.runs.storage.shelf import digest
+from headrace.runs.unfinished import WrittenSink
 from headrace.values import JsonObject
 
 from ..plan import Sink
@@ -23,17 +24,12 @@ from .failed_rows import after_asserts
 from .faults import in_step
 from .feed import Feed
 from .file_writer import FileWriter
-from .removals import first_loss, plan_removals
+from .removals import files_kept, first_loss, plan_removals
 from .site import Site
 from .sources import Source
 from .warnings import warnings
 from .wiring import wire
 from .writers import CacheWriter, Writer
-
-_NOT_PURGED = (
-    "The source's files weren't purged, as they hold the only copy of that. "
-    "The next run will read them again, unless they are removed."
-)
 
 
 def run_flow(
@@ -91,6 +87,12 @@ def _writer(sink: Sink, site: Site, call: Call, alone: bool, first_row_only: boo
     return DeltaWriter(sink, end, site)
 
 
+def _target(writer: Writer) -> str:
+    """A digest of its table or folder, and of any names that it gives its files."""
+    dataset, names = writer.end.dataset, {} if writer.database or writer.clears else writer.end.own
+    return digest(dataset.linked_service, dataset.properties, names)
+
+
 def _order(writer: Writer) -> float:
     return math.inf if writer.options.save_order is None else writer.options.save_order
 
@@ -105,6 +107,7 @@ class _Job:
         keeps_going: bool,
     ) -> None:
         self._computation, self._inputs = computation, inputs
+        inputs.will_replace(_target(writer) for writer in writers if writer.replaces_earlier_runs())
         self._written_earlier = inputs.sinks_written()
         self._engine, self._queries = computation.engine, computation.queries
         self._sources, self._attempt = computation.sources, call.attempt
@@ -130,10 +133,11 @@ class _Job:
             self._keep_what_stands()
             raise self._failure(failures)
         output = self._output()
-        if loss and any(source.reader.purges(()) for source in self._sources.values()):
-            output["warnings"].append(_NOT_PURGED)
-        if removals:
-            self._inputs.deliver(self._delivered(removals, output))
+        if kept := files_kept([*self._sources.values()], self._writers) if loss else {}:
+            output["warnings"].append(why_kept("purged"))
+        if removals or kept:
+            places = list(self._attempt.places)
+            self._inputs.deliver(removals, kept, self._for_the_log(output), places)
             # The sinks have committed, so a cancel no longer stops this.
             self._inputs.remove(removals, Attempt())
         return output
@@ -204,11 +208,11 @@ class _Job:
                 if _order(peer) == _order(writer) and peer not in self._stored:
                     self._store(peer)
             finish_reading()
-        if writer.name in self._written_earlier:
+        if kept := self._kept_figures(writer):
             if writer not in self._stored:  # What its rows lose decides whether files are purged.
                 self._store(writer)
             finish_reading()
-            writer.figures = self._written_earlier[writer.name] | {"keptFromEarlierAttempt": True}
+            writer.figures = kept | {"keptFromEarlierAttempt": True}
             return
         select = self._queries.select(writer.sink.rows, tag=True, errors=True)
         columns = ", ".join([*(f"c{n}" for n in range(len(writer.names))), "tag", "errors"])
@@ -219,9 +223,17 @@ class _Job:
         writer.write(feed)
         is_read = any(s.reader.database == writer.database for s in self._sources.values())
         if writer.database and (is_read or not writer.clears):
-            self._inputs.sink_written(writer.name, writer.figures)
+            written = WrittenSink(_target(writer), dict(writer.figures))
+            self._inputs.sink_written(writer.name, written)
         elif writer.database:  # Writing it again gives the same rows.
             self._attempt.effects_recorded()
+
+    def _kept_figures(self, writer: Writer) -> JsonObject | None:
+        """Those of an earlier attempt, unless a TRUNCATE before this one has taken its rows."""
+        sink = self._written_earlier.get(writer.name)
+        if sink is None or sink.target != _target(writer):
+            return None
+        return None if sink.figures["rowsWritten"] and writer.was_emptied() else sink.figures
 
     def _take_back(self, writers: Sequence[Writer]) -> None:
         self._inputs.take_back()
@@ -236,13 +248,12 @@ class _Job:
         spared = {place for writer in self._writers for place in writer.files_written()}
         self._inputs.remove([each for w in kept for each in w.clearing(spared)], Attempt())
 
-    def _delivered(self, removals: list[Removals], output: JsonObject) -> Delivered:
+    def _for_the_log(self, output: JsonObject) -> JsonObject:
         dispatch, status = self._call.dispatch, output["runStatus"]
         shown = self._call.linker.links.redactor.redact(status["output"], dispatch.secrets)
         if dispatch.secure_output or shown != status["output"]:  # The run log holds no secret.
             output = output | {"runStatus": status | {"output": {}}}
-        replaces = any(writer.replaces_earlier_runs() for writer in self._writers)
-        return Delivered(removals, output, list(self._attempt.places), replaces)
+        return output
 
     def _failure(self, failures: Sequence[HeadraceError]) -> ActivityFailure:
         message = " ".join(map(str, failures))
@@ -263,7 +274,7 @@ class _Job:
             w.name: w.output for w in self._writers if isinstance(w, CacheWriter) and w.output
         }
         written = (w.figures["rowsWritten"] for w in self._done if not isinstance(w, CacheWriter))
-        said = list(warnings(self._computation.figures() | metrics))
+        said = [*self._inputs.warnings, *warnings(self._computation.figures() | metrics)]
         nulled = self._computation.nulled()
         return ({"warnings": said} if said else {}) | {
             "runStatus": {"metrics": metrics, "output": cached}

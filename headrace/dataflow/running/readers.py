@@ -16,6 +16,7 @@ from headrace.datasets.files.removal import Removals
 from headrace.expressions import to_text
 from headrace.rows.json_rows import ENCODER
 from headrace.rows.texts import concat
+from headrace.runs.kept_files import KeptFile
 from headrace.values import JsonObject, member
 
 from .ends import End
@@ -64,6 +65,10 @@ class Reader:
     def moves(self) -> list[Removals]:
         """What `moveFiles` asks for, in order."""
         return []
+
+    def files_kept(self, *, may_reread: bool) -> dict[str, list[KeptFile]]:
+        """By their source's key, the files that it would purge if nothing had been lost."""
+        return {}
 
     def purges(self, spared: Container[str]) -> list[Removals]:
         """What `purgeFiles` asks for. `spared` are the places of files that must stay."""

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from headrace.copying.inputs import Inputs
 from headrace.datasets.files.removal import Removals
 from headrace.errors import HeadraceError
+from headrace.runs.kept_files import KeptFile
 from headrace.values import JsonObject
 
 from .sources import Source
 from .warnings import losses
-from .writers import Writer
+from .writers import CacheWriter, Writer
 
 
 def first_loss(figures: Mapping[str, JsonObject], writers: Iterable[Writer]) -> str | None:
@@ -19,6 +20,13 @@ def first_loss(figures: Mapping[str, JsonObject], writers: Iterable[Writer]) -> 
         dropped = writer.options.ignore_assert_failed_rows
         by_step[writer.name] = writer.figures | ({} if dropped else {"rowsFailingAsserts": 0})
     return next(losses(by_step), None)
+
+
+def files_kept(sources: Sequence[Source], writers: Sequence[Writer]) -> dict[str, list[KeptFile]]:
+    """By their source's key, the files that a loss has saved from being purged."""
+    replaces = all(writer.clears or isinstance(writer, CacheWriter) for writer in writers)
+    found = (s.reader.files_kept(may_reread=replaces) for s in sources if not s.was_cut_short)
+    return {source: files for each in found for source, files in each.items()}
 
 
 def plan_removals(

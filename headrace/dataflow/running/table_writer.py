@@ -94,6 +94,15 @@ class TableWriter(KeyedWriter):
     def replaces_earlier_runs(self) -> bool:
         return self.clears or bool(self.options.pre_sqls)
 
+    def was_emptied(self) -> bool:
+        if self.options.post_sqls:  # They may have passed the rows on.
+            return False
+        with self._database.session(self._use.attempt) as session:
+            if session.columns(self._table) is None:
+                return True
+            counted = session.execute(f"SELECT COUNT(*) AS n FROM {session.quoted(self._table)}")
+            return [rows.read_all().to_pylist() for rows in counted.sets] == [[{"n": 0}]]
+
     def objection(self) -> HeadraceError | None:
         if "rowsRejected" not in self.figures or self.options.report_success_on_error:
             return None

@@ -61,6 +61,10 @@ class Writer:
         """Whether it might write over what an earlier run delivered."""
         return self.clears
 
+    def was_emptied(self) -> bool:
+        """Whether the rows that an earlier attempt wrote are certainly gone."""
+        return False
+
     def take_back(self) -> bool:
         """The flow has failed. Whether what it wrote is now undone."""
         return False

@@ -82,6 +82,11 @@ class Selection:
         return bool(self._start or self._end)
 
     @property
+    def since(self) -> str:
+        """The time before which it takes no file, if it has one."""
+        return self._start.isoformat() if self._start else ""
+
+    @property
     def by_wildcard(self) -> bool:
         given, name = self.settings, self.files.file_name
         in_dataset = self.files.wild_folder or "*" in name or "?" in name
