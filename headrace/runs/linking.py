@@ -9,7 +9,7 @@ from headrace.definitions.factory import Factory
 from headrace.definitions.resources import ResourceScope
 from headrace.errors import HeadraceError, Problem, Unsupported, Where
 from headrace.expressions import is_dynamic
-from headrace.sandbox.stand_ins import StandInRequest, Survey
+from headrace.sandbox.stand_ins import SURVEYED_VALUES, StandInRequest, Survey
 from headrace.validation import Validator
 from headrace.values import JsonObject
 
@@ -76,7 +76,7 @@ def survey(links: Links, factory: Factory) -> Survey:
             declared = factory.linked_service(service).parameters
             if not any(spec.required for spec in declared.values()):
                 by_default += _requests(linker.named(service, {}))
-            for value in ("{1}", "{2}") if declared else ():
+            for value in SURVEYED_VALUES if declared else ():
                 others += _requests(linker.named(service, dict.fromkeys(declared, value)))
     return Survey(sorted(by_default, key=lambda request: not request.shows_name), others)
 

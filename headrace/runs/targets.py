@@ -60,7 +60,9 @@ def pipeline_targets(
     texts = list(strings_in([parameters, read, [document.properties for document in others]]))
     hosts = {host.casefold() for text in texts for host in _URL_HOST.findall(text)}
 
-    targets: Targets = {h: of_host.get(h, "stand-in") for h in hosts if not is_loopback(h)}
+    targets: Targets = {
+        host: "loopback" if is_loopback(host) else of_host.get(host, "stand-in") for host in hosts
+    }
     targets |= _among(of_host, (service.name for service in services))
     activities = [a for d in others for a, _ in activities_in(d.properties, d.where)]
     defined = {name.casefold() for name in factory.names("linkedService")}

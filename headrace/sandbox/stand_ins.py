@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -24,6 +25,8 @@ from . import Sandbox
 from .privacy import private_opener
 
 FORMAT_VERSION = 1
+SURVEYED_VALUES = ("any-value-1", "any-value-2")
+"""What a survey gives to parameters, to learn which parts of an address depend on them."""
 
 
 @dataclass(frozen=True)
@@ -137,14 +140,15 @@ class StandInNames:
     def _upgrade(self) -> _Record:
         """Copies each stand-in that several addresses shared, for each of them to start from."""
         held, survey = self._on_disk(), self.survey()
-        users = defaultdict(list)
-        for request in (*survey.by_default, *survey.with_other_parameters):
-            users[request.usual].append(request)
+        requests = (*survey.by_default, *survey.with_other_parameters)
         record = _Record(upgraded=sorted(held))
         for place in sorted(held):
-            if len({request.digest for request in users[place]}) > 1:
+            users = {
+                request: found for request in requests if (found := _address_at(request, place))
+            }
+            if len({*users.values()}) > 1:
                 _copy(self._sandbox.folder / place, self._shared(place))
-                record.shared[place] = sorted({request.service for request in users[place]})
+                record.shared[place] = sorted({request.service for request in users})
         return record
 
     def _shared(self, place: str) -> Path:
@@ -185,6 +189,14 @@ class StandInNames:
 
 def _place(record: _Record, request: StandInRequest) -> str | None:
     return record.places.get(request.digest, {}).get(request.usual)
+
+
+def _address_at(request: StandInRequest, place: str) -> Address | None:
+    """What an older sandbox may have kept there for it. A parameter may name any database."""
+    if request.usual == place:
+        return request.address
+    is_named = fnmatchcase(place, re.sub("|".join(SURVEYED_VALUES), "*", request.usual))
+    return request.address[:1] if is_named and place.startswith("databases/") else None
 
 
 def _choices(request: StandInRequest) -> Iterator[str]:

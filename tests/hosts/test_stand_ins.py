@@ -349,6 +349,20 @@ def test_secrets_that_shared_an_older_stand_in_each_keep_its_data(opened, tmp_pa
     assert sql(workspace, "Db", "SELECT n FROM t", p="shop") == [1]
 
 
+@pytest.mark.parametrize("server", ["@{linkedService().s}", "b"])
+def test_servers_that_shared_a_database_named_by_a_parameter_keep_its_data(
+    opened, tmp_path, server
+):
+    older_sandbox(tmp_path, {"north": "CREATE TABLE t (n int) INSERT t VALUES (1)"})
+    declared = {"parameters": {"s": {"type": "string"}, "d": {"type": "string"}}}
+    workspace = opened({
+        name: connected("SqlServer", f"Server={host};Database=@{{linkedService().d}}") | declared
+        for name, host in {"A": "a" if server == "b" else server, "B": server}.items()
+    })  # fmt: skip
+    sql(workspace, "A", "TRUNCATE TABLE t", s="a", d="north")
+    assert sql(workspace, "B", "SELECT n FROM t", s="b", d="north") == [1]
+
+
 def test_older_stand_ins_of_one_secret_keep_their_data(opened, tmp_path):
     older_sandbox(tmp_path, held={"storage/B/box/b.csv": "b", "storage/C/box/c.csv": "c"})
     workspace = opened(dict.fromkeys("ABC", connected("AzureBlobStorage", vault_secret("s"))))

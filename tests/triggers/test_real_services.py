@@ -90,6 +90,12 @@ def test_what_ran_while_one_service_stood_in_is_due_when_it_is_real_too(spell):
     assert spell("Sales", until="04:00") == []
 
 
+def test_windows_that_went_to_the_outbox_are_due_when_the_url_is_on_loopback(spell):
+    main = using(web("Send", "@pipeline().globalParameters.url"))
+    for host, due in {"api.invalid": WINDOWS, "127.0.0.1:1": WINDOWS, "localhost:2": []}.items():
+        assert spell(main=main, toml=f'globalParameters.url = "http://{host}"') == due
+
+
 def test_an_allow_that_the_pipeline_doesn_t_use_changes_nothing(spell):
     assert [spell(), spell("Other", "unrelated.invalid")] == [WINDOWS, []]
     assert [spell(toml=BOUND), spell("Sales", toml=BOUND)] == [WINDOWS, []]
