@@ -1,5 +1,6 @@
 """The Web activity."""
 
+import re
 from dataclasses import field
 from datetime import timedelta
 
@@ -8,6 +9,12 @@ from headrace.runs.calls import Call, Pending, Secure
 from headrace.values import JsonObject
 
 from .http_calls import Authentication, HttpSettings, exchange, still_working
+
+# Azure Resource Manager gives a resource's keys under names as plain as `value`.
+_ASKS_FOR_KEYS = re.compile(
+    r"(?i)/subscriptions/[^?]+/(list|regenerate|readonly)\w*"
+    r"(keys?|secrets|connectionStrings|credentials?|sas|callbackUrl)/?(\?|$)"
+)
 
 
 class Settings(HttpSettings):
@@ -21,7 +28,7 @@ def run(settings: Settings, call: Call) -> JsonObject | Pending | Secure:
     timeout = settings.http_request_timeout.total_seconds()
     request = settings.request(settings.url, settings.authentication.signer(call), timeout)
     answer = exchange(call, request, error_code="2108")
-    if vault_secret_name(request.url):
-        return Secure(answer.as_output())
-    pending = None if settings.turn_off_async else still_working(call, request, answer)
-    return pending or answer.as_output()
+    if not settings.turn_off_async and (pending := still_working(call, request, answer)):
+        return pending
+    is_secret = vault_secret_name(request.url) or _ASKS_FOR_KEYS.search(request.url)
+    return Secure(answer.as_output()) if is_secret else answer.as_output()

@@ -103,7 +103,7 @@ class Step:
 
     def failed(self, code: str, message: str, status: Status = "Failed") -> Outcome:
         own = secrets_in_input(self.activity.properties, secure=self.policy.secure_input)
-        message = Redactor().redact(message, [*self.secrets, *own])
+        code, message = (Redactor().redact(text, [*self.secrets, *own]) for text in (code, message))
         failure = Failure(error_code=code, message=message, target=self.activity.name)
         return Outcome(status=status, error=failure)
 

@@ -162,6 +162,7 @@ def plant(folder, secret, url):
         set_variable("Parse", "note", "@string(json(pipeline().parameters.apiKey))"),
         set_variable("Private", "note", secret("secure set", generated=True), policy=SECURE),
         execute("Call", "Child", code=secret("passed")),
+        activity("Code", "Fail", message="Lost", errorCode="@pipeline().parameters.typed"),
         fail("Tell", message="@concat('Lost ', pipeline().parameters.typed)"),
     ]
     secret.random.shuffle(activities)
@@ -277,6 +278,21 @@ def test_no_secret_shows_anywhere(seed, tmp_path, server, serve, caplog):
     sent = secret.found_in(repr(server.received))
     assert {"path", "form", "passed", "global", "setting", "-p", "createRun", "named"} <= sent
     assert len(set(secret.ends.values())) > 200
+
+
+@pytest.mark.parametrize(
+    ("action", "is_hidden"),
+    [("listKeys", True), ("listConnectionStrings", True), ("regenerateKey", True), ("stop", False)],
+)
+def test_the_keys_that_azure_lists_are_used_and_not_logged(build, action, is_hidden):
+    url = f"https://management.example.com/subscriptions/1/providers/a/b/{action}?api-version=1"
+    use = web("Use", f"{OUTSIDE}/use", body="@activity('Ask').output.keys[0].value", after="Ask")
+    factory = build(pipeline(web("Ask", url), use))
+    factory.mock_url(url, {"keys": [{"keyName": "key1", "value": "open-sesame"}]})
+    factory.run("Main")
+    assert factory.requests[-1].body == b"open-sesame"
+    logged = b"".join(each.value for each in factory.host.runtime.log.storage.scan(""))
+    assert (b"open-sesame" not in logged) == is_hidden
 
 
 def test_an_error_of_a_secure_activity_still_names_its_cause(build, server):
