@@ -59,6 +59,7 @@ def dispatch(step: Step) -> Flow[Outcome]:
         deadline=execution.now() + _time_allowed(step, properties),
         instance_id=execution.context.instance_id,
         work_id=step.record.work_id,
+        may_repeat=name in plan.repeats,
         ambient=Ambient(system=plan.system, item=item) if name in plan.ambient else None,
         secure_output=step.policy.secure_output,
         secrets=step.secrets,

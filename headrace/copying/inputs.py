@@ -71,7 +71,7 @@ class Inputs:
         self._sources: list[FileInput] = []
         self._listings: list[tuple[str, Callable[[], list[Selected]]]] = []
         self._held: set[str] = set()
-        self._taken_from: str | None = None
+        self._has_taken_over = False
         self._finished: list[tuple[WorkRecord, FileInput]] = []
         self.warnings: list[str] = []
         self.passed_over: set[str] = set()
@@ -147,22 +147,24 @@ class Inputs:
         found = {root + file.entry.path for root, listing in self._listings for file in listing()}
         return found - self.etags.keys() - self._work.outputs()
 
-    def sinks_written(self) -> dict[str, WrittenSink]:
-        """The sinks that an earlier attempt wrote from these very files."""
+    def sinks_written(
+        self, would_double: Callable[[str, WrittenSink], bool]
+    ) -> dict[str, WrittenSink]:
+        """The sinks that an earlier attempt wrote from these very files.
+
+        If the files have changed since, it refuses to go on where a sink `would_double` its rows.
+        """
         record = self._work.record
         if record.sinks and record.inputs != self.etags:
-            if not self._taken_from:
+            is_new_load = self._has_taken_over and not any(s.is_removed for s in self._sources)
+            doubled = (name for name, sink in record.sinks.items() if would_double(name, sink))
+            if not is_new_load and (name := next(doubled, None)):
                 raise HeadraceError(
-                    f"An earlier attempt wrote the sink '{next(iter(record.sinks))}', and the "
-                    "source's files have changed since. Writing it again could double its rows. "
-                    "Take those rows out, and start a new run.",
+                    f"An earlier attempt wrote the sink '{name}', and the source's files have "
+                    "changed since. Writing it again could double its rows. Take those rows out, "
+                    f"and {how_to_repeat(record.attempt.activity_name)}.",
                     code="SourceChanged",
                 )
-            self.warnings += (
-                f"Run {self._taken_from} had written the sink '{name}' from files that have "
-                "changed since. It was written again, so it may hold rows twice."
-                for name in record.sinks
-            )
             self._work.update(sinks={}, inputs=self.etags)
         return self._work.record.sinks
 
@@ -250,7 +252,7 @@ class Inputs:
                     code="EarlierOutcomeUnknown",
                 )
         self._work.take_over(other, reads_once=source.is_removed)
-        self._taken_from = last.pipeline_run_id
+        self._has_taken_over = True
 
     def _without_kept(self, source: FileInput, files: list[Selected]) -> list[Selected]:
         kept = self._work.kept_files.among(source.key, source.store, files, self.job_of(source))

@@ -107,6 +107,8 @@ class Dispatch(Message, kw_only=True, frozen=True):
     instance_id: str
     work_id: str = ""
     """A UUID that the activity's retries share, as do the reruns from failure that finish it."""
+    may_repeat: bool = False
+    """The user has accepted that this activity repeats an effect."""
     ambient: Ambient | None = None
     secure_output: bool = False
     secrets: list[str] = []

@@ -132,8 +132,8 @@ class UnfinishedWork:
         """
         self.note_outputs(self._outputs(other.work_id).scan("", str))
         self.update(name_id=other.name_id)
-        is_same = reads_once or other.properties == self.record.properties
-        if is_same and not any("rowsRejected" in sink.figures for sink in other.sinks.values()):
+        is_whole = not any("rowsRejected" in sink.figures for sink in other.sinks.values())
+        if reads_once or (is_whole and other.properties == self.record.properties):
             self.update(sinks=other.sinks, inputs=other.inputs)
         _forget(self._log, other.work_id)
 

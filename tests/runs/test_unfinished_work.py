@@ -191,13 +191,35 @@ def test_a_flow_goes_on_once_the_file_that_failed_is_taken_away(half_written, tm
     assert (rig.sql("SELECT n FROM t ORDER BY n"), rig.texts("in")) == ([(1,), (2,)], {})
 
 
-def test_a_new_run_on_mended_files_takes_the_new_ones_too_and_names_the_sink(half_written):
+@pytest.mark.parametrize("empties", [True, False])
+def test_mended_files_are_not_loaded_on_top_of_their_earlier_rows(half_written, empties):
     rig, _ = half_written()
-    rig.files.write("c/in/a.csv", "n\n10\n")
+    rig.files.write("c/in/a.csv", "n\n1\n10\n")
     rig.files.write("c/in/b.csv", "n\n2\n")
-    (warning,) = rig.factory.run("Main").activity("Run").output["warnings"]
-    assert "had written the sink 'T' from files that have changed since" in warning
-    assert rig.texts("in") == {}
+    for _ in range(2):
+        run = rig.factory.run("Main")
+        assert '--allow-repeat "Run"' in run.message
+        assert (rig.sql("SELECT n FROM t"), len(rig.texts("in"))) == ([(1,)], 2)
+    if empties:
+        rig.sql("DELETE t")
+        rig.run()
+    else:
+        rig.sql("UPDATE t SET n = 0")
+        assert rig.factory.rerun(run, from_failed=True, allow_repeat=["Run"]).status == "Succeeded"
+    loaded = rig.sql("SELECT n FROM t WHERE n > 0 ORDER BY n")
+    assert (loaded, rig.texts("in")) == ([(1,), (2,), (10,)], {})
+
+
+def test_a_flow_that_fails_on_rejected_rows_adds_the_others_once(flow):
+    sink = to_table(options=", errorHandlingOption: 'allErrors'")
+    rig = flow(purging() + sink, {"in/a.csv": "n\n1\n300\n"})
+    rig.sql("CREATE TABLE t (n tinyint)")
+    assert "rejected 1 of its rows" in rig.factory.run("Main").message
+    run = rig.factory.run("Main")
+    assert ("--allow-repeat" in run.message, rig.sql("SELECT n FROM t")) == (True, [(1,)])
+    rig.sql("DROP TABLE t; CREATE TABLE t (n int); INSERT t VALUES (0)")
+    assert rig.factory.rerun(run, from_failed=True, allow_repeat=["Run"]).status == "Succeeded"
+    assert (rig.sql("SELECT n FROM t ORDER BY n"), rig.texts("in")) == ([(0,), (1,), (300,)], {})
 
 
 def test_a_run_on_other_files_leaves_a_failed_run_s_record_for_its_rerun(half_written):

@@ -108,13 +108,13 @@ class _Job:
     ) -> None:
         self._computation, self._inputs = computation, inputs
         inputs.will_replace(_target(writer) for writer in writers if writer.replaces_earlier_runs())
-        self._written_earlier = inputs.sinks_written()
         self._engine, self._queries = computation.engine, computation.queries
         self._sources, self._attempt = computation.sources, call.attempt
         self._site, self._call, self._keeps_going = computation.site, call, keeps_going
         self._writers = sorted(writers, key=lambda w: (_order(w), w.precedence))
         self._stored: set[Writer] = set()
         self._done: list[Writer] = []
+        self._written_earlier = inputs.sinks_written(self._would_double)
 
     def run(self) -> JsonObject:
         self._work_out_rows()
@@ -208,7 +208,7 @@ class _Job:
                 if _order(peer) == _order(writer) and peer not in self._stored:
                     self._store(peer)
             finish_reading()
-        if kept := self._kept_figures(writer):
+        if kept := self._kept_figures(writer, self._written_earlier.get(writer.name)):
             if writer not in self._stored:  # What its rows lose decides whether files are purged.
                 self._store(writer)
             finish_reading()
@@ -228,10 +228,16 @@ class _Job:
         elif writer.database:  # Writing it again gives the same rows.
             self._attempt.effects_recorded()
 
-    def _kept_figures(self, writer: Writer) -> JsonObject | None:
+    def _would_double(self, name: str, sink: WrittenSink) -> bool:
+        writers = (writer for writer in self._writers if writer.name == name)
+        is_kept = any(self._kept_figures(writer, sink) for writer in writers)
+        return is_kept and not self._call.dispatch.may_repeat
+
+    def _kept_figures(self, writer: Writer, sink: WrittenSink | None) -> JsonObject | None:
         """Those of an earlier attempt, unless a TRUNCATE before this one has taken its rows."""
-        sink = self._written_earlier.get(writer.name)
         if sink is None or sink.target != _target(writer):
+            return None
+        if "rowsRejected" in sink.figures and self._call.dispatch.may_repeat:
             return None
         return None if sink.figures["rowsWritten"] and writer.was_emptied() else sink.figures
 

@@ -25,6 +25,7 @@ from headrace.rows.columns import traits
 from headrace.rows.json_rows import ENCODER, to_objects
 from headrace.rows.names import Names
 from headrace.runs.calls import Call
+from headrace.runs.messages import how_to_repeat
 from headrace.values import find_name
 
 from ..plan import Sink
@@ -106,10 +107,15 @@ class TableWriter(KeyedWriter):
     def objection(self) -> HeadraceError | None:
         if "rowsRejected" not in self.figures or self.options.report_success_on_error:
             return None
-        first = self._first_rejection  # There is none if an earlier attempt wrote the sink.
+        advice = f"The first: {self._first_rejection}"
+        if self.figures.get("keptFromEarlierAttempt"):
+            advice = (
+                "An earlier attempt wrote the others. To write them all again, take those out, "
+                f"and {how_to_repeat(self._call.dispatch.record.activity_name)}."
+            )
         return HeadraceError(
             f"The sink '{self.name}' rejected {self.figures['rowsRejected']:,} of its rows, and "
-            f"reportSuccessOnError isn't set." + (f" The first: {first}" if first else ""),
+            f"reportSuccessOnError isn't set. {advice}",
             code="RowsRejected",
         )
 
