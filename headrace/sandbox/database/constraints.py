@@ -26,7 +26,7 @@ def check_rows(catalog: Catalog, table: Table, rows: str, verb: str, row: str = 
                 f"Cannot insert the value NULL into column '{required[index].name}', table "
                 f"'{table}'{at}; column does not allow nulls. {verb} fails.",
             )
-        raise _conflict(verb, "CHECK", table.checks[index - len(required)].name, f"{table}{at}")
+        raise _conflict(verb, "CHECK", table.checks[index - len(required)].name, str(table), at)
 
 
 def check_keys(
@@ -92,10 +92,10 @@ def _check_unique(catalog: Catalog, table: Table, key: Key) -> None:
     raise SqlError(number, f"{text}. The duplicate key value is ({shown}).", severity=14)
 
 
-def _conflict(verb: str, kind: str, name: str, table: str) -> SqlError:
+def _conflict(verb: str, kind: str, name: str, table: str, at: str = "") -> SqlError:
     return SqlError(
         547,
         f'The {verb} statement conflicted with the {kind} constraint "{name}". '
-        f'The conflict occurred in table "{table}".',
+        f'The conflict occurred in table "{table}"{at}.',
         state=0,
     )
