@@ -60,7 +60,7 @@ def append_variable(step: Step) -> Outcome:
 
 def repeat_write(step: Step, record: ActivityRun) -> None:
     """For a rerun: do to the variables what this activity did before."""
-    if step.activity.type not in ("SetVariable", "AppendVariable"):
+    if step.activity.type not in control.WRITES_VARIABLE:
         return
     if record.masked:
         _write_mask(step)

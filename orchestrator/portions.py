@@ -6,6 +6,7 @@ A portion takes along only the values that the loop's body reads.
 from collections.abc import Sequence
 from datetime import datetime
 
+from headrace.definitions.control import LOOPS
 from headrace.definitions.model import Activity
 from headrace.expressions import Mention, mentions
 from headrace.runs.messages import Message, RunPlan
@@ -58,7 +59,7 @@ class Progress(Message, kw_only=True, frozen=True):
 
 def iterations_per_history(loop: Activity) -> int:
     inside = list(loop.walk())[1:]
-    if any(activity.type in ("ForEach", "Until") for activity in inside):
+    if any(activity.type in LOOPS for activity in inside):
         return 1
     return max(1, min(FAN_OUT, _ACTIVITIES_PER_HISTORY // max(1, len(inside))))
 

@@ -13,7 +13,7 @@ from itertools import accumulate
 
 from headrace.definitions.documents import parse_json
 from headrace.errors import DefinitionError, HeadraceError
-from headrace.secrets.patterns import Span, merged, secret_spans
+from headrace.secrets.patterns import Span, secret_spans, substituted
 from headrace.secrets.places import Finder, Path
 from headrace.secrets.redaction import MASK
 from headrace.values import MAX_DEPTH, Json
@@ -54,14 +54,16 @@ def mask(text: str, finder: Finder, also: Collection[str] = ()) -> tuple[str, di
         spans += ((start + offsets[first], start + offsets[end]) for first, end in secret.spans)
     repeats = {text[start:end] for start, end in spans if end - start >= _SHORTEST_REPEAT}
     spans += (span for secret in {*also, *repeats} for span in _occurrences(secret, text))
-    pieces, hidden, position = [], {}, 0
-    for start, end in merged(spans):
-        tag = keyed_digest(text[start:end].encode())[:8]
-        shown = f'"{MASK}#n{tag}"' if (start, end) in numbers else f"{MASK}#{tag}"
-        hidden[shown] = text[start:end]
-        pieces += [text[position:start], shown]
-        position = end
-    return "".join([*pieces, text[position:]]), hidden
+    hidden: dict[str, str] = {}
+
+    def tagged_mask(span: Span) -> str:
+        source = text[slice(*span)]
+        tag = keyed_digest(source.encode())[:8]
+        shown = f'"{MASK}#n{tag}"' if span in numbers else f"{MASK}#{tag}"
+        hidden[shown] = source
+        return shown
+
+    return substituted(text, spans, tagged_mask), hidden
 
 
 def unmask(edited: str, shown: str, hidden: dict[str, str]) -> str:

@@ -1,6 +1,7 @@
 """One spelling for each address, by which the sandbox tells services apart."""
 
 from ipaddress import ip_address
+from urllib.parse import SplitResult
 
 Address = tuple[str, ...]
 """The server, then whatever tells apart the things on it. It holds no secret."""
@@ -26,6 +27,11 @@ def server_name(host: str, port: object, usual_port: int) -> str:
     """The host, with its port unless that is the usual one."""
     number = str(port or usual_port).strip().lstrip("0")
     return host_name(host) + ("" if number == str(usual_port) else f":{number}")
+
+
+def server_in_url(host: str, url: SplitResult) -> str:
+    """The host, with the URL's port unless that is its scheme's usual one."""
+    return server_name(host, url.port, 443 if url.scheme == "https" else 80)
 
 
 def storage_account(account: str, service: str = "blob", cloud: str = "windows.net") -> Address:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from headrace.errors import HeadraceError
 
-from .addresses import Address, server_name, storage_account
+from .addresses import Address, server_in_url, storage_account
 from .base import Access, StoreConnector
 from .entra import EntraService
 from .stores import FileStore
@@ -51,8 +51,7 @@ class BlobAccount(StoreConnector, EntraService):
             return storage_account(in_azure[1], self.service, in_azure[2])
         if not _is_emulator(address.host) and "accountname" in self._connection():
             return storage_account(address.account, self.service)  # Under a custom domain.
-        parts = urlsplit(address.url)
-        server = server_name(address.host, parts.port, 443 if parts.scheme == "https" else 80)
+        server = server_in_url(address.host, urlsplit(address.url))
         return server, address.account.lower(), self.service
 
     def check_address(self) -> None:

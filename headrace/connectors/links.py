@@ -28,7 +28,7 @@ from .bindings import UnusableBinding, bind_service
 from .databases import Database
 from .identity import PlaceholderIdentity
 from .key_vault import KeyVault, MissingSecret, SecretReference
-from .reach import NoteTouch, Reach, is_loopback, outside_a_run
+from .reach import NoteTouch, Reach, are_loopback, outside_a_run
 from .service_address import address_of, is_hidden
 from .stores import FileStore
 
@@ -134,8 +134,9 @@ class ServiceLink:
         if self._links.reach.permits(self.name):
             return True
         hosts = self._hosts
-        on_loopback = bool(hosts) and all(map(is_loopback, hosts or ()))
-        return (self.binding.rebound and on_loopback) or self._links.reach.permits(None, hosts)
+        return (self.binding.rebound and are_loopback(hosts)) or self._links.reach.permits(
+            None, hosts
+        )
 
     def unused_binding(self) -> UnusableBinding | None:
         """Why the sandbox stands in, although headrace.toml gives this service an address."""

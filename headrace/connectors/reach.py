@@ -25,6 +25,11 @@ class Reach:
         return bool(hosts) and all(host.casefold() in self.allowed for host in hosts or ())
 
 
+def are_loopback(hosts: list[str] | None) -> bool:
+    """Whether a service's hosts are known, and all on this machine."""
+    return bool(hosts) and all(map(is_loopback, hosts or ()))
+
+
 def is_loopback(host: str) -> bool:
     """By spelling alone: looking a name up would already reach out."""
     try:

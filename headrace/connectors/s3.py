@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from headrace.extras import require
 
-from .addresses import Address, server_name
+from .addresses import Address, server_in_url
 from .base import Access, StoreConnector
 from .stores import FileStore
 
@@ -34,8 +34,7 @@ class S3Compatible(StoreConnector):
         with suppress(ValueError):
             parts = urlsplit(self.url)
             if host := re.sub(r"^s3[.-].+(?=\.amazonaws\.com$)", "s3", parts.hostname or ""):
-                server = server_name(host, parts.port, 443 if parts.scheme == "https" else 80)
-                return server, parts.path, "s3"
+                return server_in_url(host, parts), parts.path, "s3"
         return None
 
     def hosts(self) -> list[str] | None:

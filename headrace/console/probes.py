@@ -12,7 +12,7 @@ from headrace.connectors.attempt import Attempt
 from headrace.connectors.databases import TableName
 from headrace.connectors.key_vault import KeyVault, MissingSecret
 from headrace.connectors.links import Linker, ServiceLink
-from headrace.connectors.reach import is_loopback
+from headrace.connectors.reach import are_loopback
 from headrace.connectors.sql.time_limit import TimeLimit
 from headrace.connectors.stores import join
 from headrace.copying.translator import Flattening, Translator
@@ -82,7 +82,7 @@ def try_connection(link: ServiceLink) -> ConnectionTest:
     """What was found, or else an error. A binding that the sandbox passes over is an error."""
     if link.connector.kind == "endpoint" and link.connector is not KeyVault:
         hosts = link.shown(link.connector).hosts()
-        if link.is_real or (hosts and all(map(is_loopback, hosts))):
+        if link.is_real or are_loopback(hosts):
             link.resolved(link.connector)
             return ConnectionTest(
                 "Its settings and secrets can be read. It wasn't called, as that may do something."

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import groupby
 from typing import cast
 
+from headrace.definitions.control import CALLS, LOOPS
 from headrace.errors import HeadraceError
 from headrace.runs.log import RunLog
 from headrace.runs.records import (
@@ -20,7 +21,6 @@ from headrace.runs.records import (
 )
 from headrace.values import Json, member
 
-_LOOPS = ("ForEach", "Until")
 _COUNTERS = (
     *("rowsRead", "rowsCopied", "rowsSkipped", "filesRead", "filesWritten", "filesSkipped"),
     *("dataRead", "dataWritten", "dataToRead", "throughput", "emptyRowsSkipped"),
@@ -58,7 +58,7 @@ def glances(log: RunLog, run: Run, chosen: Mapping[str, int], scope: str = "top"
     """The scope's activity runs, and those of one iteration of each loop: by default its first."""
     found = []
     for record in log.activity_runs(run, f"{scope}/"):
-        count = _count(log, run, record) if record.activity_type in _LOOPS else None
+        count = _count(log, run, record) if record.activity_type in LOOPS else None
         found.append(_glance(record, count))
         if count:
             index = min(max(chosen.get(record.activity_name, 0), 0), count - 1)
@@ -86,7 +86,7 @@ def _glance(record: ActivityRun, count: int | None) -> Glance:
         totals["rowsCopied"] = totals["rowsWritten"]
     counted = is_flow or record.activity_type == "Copy"
     shown = _COUNTERS if counted else _OF_LOOKUP if record.activity_type == "Lookup" else ()
-    is_call = record.activity_type in ("ExecutePipeline", "InvokePipeline")
+    is_call = record.activity_type in CALLS
     return Glance(
         record=changed(record, input=None, output=None),
         counters={k: totals[k] for k in shown if k in totals},

@@ -82,7 +82,7 @@ class Translation:
 
         with closing(preview()) as parts:
             others = (columns(with_additions(p, self._additions)) for p in parts if p.rows.schema)
-            common = widened(columns(first), others, owner := _owner(first))
+            common = widened(columns(first), others, owner := first.full_name)
         return replace(self._target, columns=common, owner=owner, all_required=True)
 
     def _plan(
@@ -98,7 +98,7 @@ class Translation:
             to_database = target.holds == "table" and not target.stored_as
             if (part.origin or unfolder) and not to_database and not settings.allow_data_truncation:
                 settings = replace(settings, allow_data_truncation=False)
-            given = columns, self._structure, _owner(part), target, settings
+            given = columns, self._structure, part.full_name, target, settings
             planner = Planner(*given, semicolons=has_semicolons(self._use.dataset))
             self._plans[key] = planner.routes(
                 by_position(mappings) if unfolder else mappings, likely
@@ -111,7 +111,7 @@ class _Rows:
 
     def __init__(self, part: Part, use: Use, unfolder: Unfolder | None) -> None:
         self._part, self._use, self._unfolder = part, use, unfolder
-        self.owner = _owner(part)
+        self.owner = part.full_name
         self._rows_before = self._latest_rows = 0
         self._input: Iterator[pa.RecordBatch] = self._read()
         self.columns = part.rows.schema
@@ -207,10 +207,6 @@ class _Rows:
             return pa.RecordBatch.from_arrays(columns, schema=self.flat)
         paths = [route.path for route in self._routes]
         return pa.RecordBatch.from_struct_array(_nest(list(zip(paths, columns, strict=True))))
-
-
-def _owner(part: Part) -> str:
-    return part.origin.path if part.origin else part.name
 
 
 def _nest(columns: list[tuple[Path, pa.Array]]) -> pa.Array:

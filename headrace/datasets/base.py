@@ -85,6 +85,11 @@ class Part:
     rows: pa.RecordBatchReader
     origin: Origin | None = None
 
+    @property
+    def full_name(self) -> str:
+        """The file's whole path, or the table's name, as errors give it."""
+        return self.origin.path if self.origin else self.name
+
 
 @dataclass(frozen=True, slots=True)
 class Origin:

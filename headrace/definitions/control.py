@@ -11,6 +11,9 @@ from .shapes import Shape
 
 MAX_ITEMS = 100_000
 RETURN_VALUE = "pipelineReturnValue"
+CALLS = ("ExecutePipeline", "InvokePipeline")
+LOOPS = ("ForEach", "Until")
+WRITES_VARIABLE = ("SetVariable", "AppendVariable")
 
 
 class Policy(Shape):

@@ -8,7 +8,7 @@ from headrace.expressions import to_text
 from headrace.values import Json, JsonObject, find_name, member
 
 from .model import Declaration
-from .shapes import near_misses
+from .shapes import refuse_near_misses
 
 TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -36,8 +36,7 @@ def declarations(declared: Json, where: Where, value_key: str) -> dict[str, Decl
         raise DefinitionError(Problem(where, "Expected an object of names and their types."))
     found = {}
     for name, spec in (declared or {}).items():
-        if slips := near_misses(spec, ("type", value_key), where / name):
-            raise DefinitionError(*slips)
+        refuse_near_misses(spec, ("type", value_key), where / name)
         spelled = str(member(spec, "type", "string"))
         kind = _ALIASES.get(spelled.lower(), spelled.lower())
         if kind not in TYPES:

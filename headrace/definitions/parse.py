@@ -9,7 +9,7 @@ from headrace.values import Json, JsonObject, find_name, member
 from .documents import Document
 from .model import REFERENCE_KEYS, Activity, Condition, Dataset, LinkedService, Pipeline, Trigger
 from .parameters import declarations
-from .shapes import Shape, near_misses, read
+from .shapes import Shape, read, refuse_near_misses
 
 MAX_NESTING = 20
 BODY_KEYS = ("activities", "ifTrueActivities", "ifFalseActivities", "defaultActivities")
@@ -76,7 +76,7 @@ def pipeline(document: Document) -> Pipeline:
 def dataset(document: Document) -> Dataset:
     body, where = document.properties, document.where
     resource = read(_Dataset, body, where)
-    _refuse_slips(resource.type_properties, ("location",), where / "typeProperties")
+    refuse_near_misses(resource.type_properties, ("location",), where / "typeProperties")
     return Dataset(
         name=document.name,
         type=resource.type,
@@ -113,11 +113,6 @@ def trigger(document: Document) -> Trigger:
         started=resource.runtime_state.lower() == "started",
         where=document.where,
     )
-
-
-def _refuse_slips(value: Json, known: tuple[str, ...], where: Where) -> None:
-    if slips := near_misses(value, known, where):
-        raise DefinitionError(*slips)
 
 
 def _activities(listed: Json, where: Where, depth: int) -> tuple[Activity, ...]:
@@ -163,7 +158,7 @@ def _take_bodies(
     properties: JsonObject, where: Where, depth: int
 ) -> dict[str, tuple[Activity, ...]]:
     """Move nested activities out, so that what stays can be evaluated whole."""
-    _refuse_slips(properties, BODY_KEYS, where)
+    refuse_near_misses(properties, BODY_KEYS, where)
     bodies = {
         label: _activities(properties.pop(key), where / key, depth)
         for label in BODY_KEYS
@@ -172,7 +167,7 @@ def _take_bodies(
     if (key := find_name("cases", properties)) and isinstance(cases := properties[key], list):
         properties[key] = [{"value": member(case, "value")} for case in cases]
         for index, case in enumerate(cases):
-            _refuse_slips(case, ("value", "activities"), where / key / index)
+            refuse_near_misses(case, ("value", "activities"), where / key / index)
             inside = where / key / index / "activities"
             bodies[f"cases[{index}]"] = _activities(member(case, "activities"), inside, depth)
     return bodies

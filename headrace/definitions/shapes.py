@@ -121,6 +121,11 @@ def near_misses(value: Json, known: tuple[str, ...], where: Where) -> list[Probl
     ]
 
 
+def refuse_near_misses(value: Json, known: tuple[str, ...], where: Where) -> None:
+    if problems := near_misses(value, known, where):
+        raise DefinitionError(*problems)
+
+
 @lru_cache(maxsize=1024)
 def _meant(key: str, known: tuple[str, ...], cutoff: float = 0.75) -> str | None:
     return None if find_name(key, known) else nearest(key, known, cutoff)

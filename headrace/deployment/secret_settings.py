@@ -14,6 +14,7 @@ from headrace.definitions.documents import Document
 from headrace.definitions.factory import Factory
 from headrace.definitions.layouts.packed import SETTING_PREFIX, placeholder
 from headrace.errors import DefinitionError, Problem, Where
+from headrace.secrets.patterns import Span, substituted
 from headrace.secrets.places import Path, Secret, at, finder_for, replaced
 from headrace.secrets.redaction import MASK
 from headrace.secrets.sealing import named_path
@@ -107,13 +108,12 @@ class SecretSettings:
         return dict(replaced(values, changes))
 
     def _moved(self, secret: Secret, place: list[str | int], where: Where) -> str:
-        text, position = "", 0
-        for number, (start, end) in enumerate(secret.spans):
-            part = secret.text[start:end]
-            name = self._add([*place, number], where, part.strip())
-            text += secret.text[position:start] + part.replace(part.strip(), placeholder(name))
-            position = end
-        return text + secret.text[position:]
+        def to_setting(span: Span) -> str:
+            part = secret.text[slice(*span)]
+            name = self._add([*place, secret.spans.index(span)], where, part.strip())
+            return part.replace(part.strip(), placeholder(name))
+
+        return substituted(secret.text, secret.spans, to_setting)
 
     def _add(self, place: list[str | int], where: Where, value: str) -> str:
         """A setting's name follows from the secret's place, so it outlasts a change of value."""

@@ -3,8 +3,6 @@
 import logging
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
-from operator import getitem
 from types import ModuleType
 
 import msgspec
@@ -13,6 +11,7 @@ from headrace.connectors.attempt import Attempt, OutcomeUnknown
 from headrace.definitions.shapes import Shape, read
 from headrace.errors import HeadraceError
 from headrace.secrets.patterns import quoted_data, random_spans, secret_spans
+from headrace.secrets.places import at
 from headrace.secrets.redaction import SECURE_OUTPUT, secrets_in_input, strings_in, with_masks
 from headrace.secrets.sealing import unseal_at
 from headrace.values import Json
@@ -97,7 +96,7 @@ def _with_own_secrets(runtime: Runtime, dispatch: Dispatch) -> Dispatch:
     if dispatch.sealed:
         with suppress(HeadraceError, LookupError):  # The attempt fails without it.
             properties = unseal_at(properties, dispatch.sealed, runtime.with_settings())
-            sent = [reduce(getitem, place, properties) for place in dispatch.sealed]
+            sent = [at(properties, tuple(place)) for place in dispatch.sealed]
     own = secrets_in_input(properties, secure=dispatch.secure_input)
     if not dispatch.secure_input:  # A secret may be in a header whose name doesn't show it.
         own += (text for text in sent if isinstance(text, str) and not secret_spans(text))

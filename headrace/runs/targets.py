@@ -8,7 +8,7 @@ from typing import Literal
 from headrace.connectors.identity import PlaceholderIdentity
 from headrace.connectors.key_vault import KeyVault
 from headrace.connectors.links import Links, ServiceLink
-from headrace.connectors.reach import Reach, is_loopback
+from headrace.connectors.reach import Reach, are_loopback, is_loopback
 from headrace.definitions.documents import Document
 from headrace.definitions.factory import Factory
 from headrace.definitions.references import activities_in
@@ -92,5 +92,4 @@ def _is_on_loopback(link: ServiceLink) -> bool:
     """A store or a database must be bound there, but an API there is always called."""
     if link.is_real:
         return True
-    hosts = link.shown(link.connector).hosts() if link.connector.kind == "endpoint" else None
-    return bool(hosts) and all(map(is_loopback, hosts or ()))
+    return link.connector.kind == "endpoint" and are_loopback(link.shown(link.connector).hosts())

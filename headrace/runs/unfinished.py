@@ -168,7 +168,7 @@ def remove_abandoned(log: RunLog) -> None:
         ):
             log.storage.delete(key)
     for work_id in records.keys() - holders.values():
-        if log.storage.get(f"runs/{records[work_id].attempt.pipeline_run_id}") is None:
+        if not log.has_run(records[work_id].attempt.pipeline_run_id):
             _forget(log, work_id)
 
 

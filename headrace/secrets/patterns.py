@@ -1,7 +1,7 @@
 """What looks like a secret: by the name that it goes under, or by its own form."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 type Span = tuple[int, int]
@@ -127,6 +127,15 @@ def merged(spans: Iterable[Span]) -> list[Span]:
         else:
             joined.append((start, end))
     return joined
+
+
+def substituted(text: str, spans: Iterable[Span], replacement: Callable[[Span], str]) -> str:
+    """The text with each span replaced. Spans that touch count as one."""
+    pieces, position = [], 0
+    for start, end in merged(spans):
+        pieces += [text[position:start], replacement((start, end))]
+        position = end
+    return "".join([*pieces, text[position:]])
 
 
 def _labelled(text: str) -> Iterator[Span]:

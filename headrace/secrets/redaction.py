@@ -9,7 +9,7 @@ import msgspec
 from headrace.definitions.documents import Contents
 from headrace.values import SECURE_TYPES, Json, JsonObject, json_or_text
 
-from .patterns import Span, is_secret_name, may_hold_secret, merged, random_spans, secret_spans
+from .patterns import Span, is_secret_name, may_hold_secret, random_spans, secret_spans, substituted
 from .places import Finder, is_named_as_secret
 
 MASK = "**********"
@@ -34,11 +34,7 @@ def strings_in(value: Json) -> Iterator[str]:
 
 
 def with_masks(text: str, spans: Iterable[Span]) -> str:
-    pieces, position = [], 0
-    for start, end in merged(spans):
-        pieces += [text[position:start], MASK]
-        position = end
-    return "".join([*pieces, text[position:]])
+    return substituted(text, spans, lambda span: MASK)
 
 
 def secrets_in_input(properties: JsonObject, *, secure: bool) -> list[str]:

@@ -161,7 +161,7 @@ class Projection:
         count = 0
         for part in parts:
             self._starts.append(count)
-            self._owners.append(_owner(part))
+            self._owners.append(part.full_name)
             for batch in self._found_in(part, columns):
                 count += len(batch)
                 yield batch
@@ -171,7 +171,7 @@ class Projection:
         if not self._reader.skips_columns:
             self._check_part(part)
         schema, constants = part.rows.schema, self._reader.constants(part)
-        documents, owner = has_documents(schema), _owner(part)
+        documents, owner = has_documents(schema), part.full_name
         names = Names([] if documents else self._names(schema))
         given, texts = Names(constants), [pa.scalar(t, pa.string()) for t in constants.values()]
         places = [(names.find(c.name, owner), given.find(c.name, owner)) for c in columns]
@@ -194,7 +194,7 @@ class Projection:
     def _check_part(self, part: Part) -> None:
         if not has_documents(schema := part.rows.schema):
             names = Names(self._names(schema))
-            self._check(names, schema, self._reader.constants(part), _owner(part))
+            self._check(names, schema, self._reader.constants(part), part.full_name)
 
     def _check(
         self, names: Names, schema: pa.Schema | None, constants: Collection[str], owner: str
@@ -260,10 +260,6 @@ def _for_both(one: Type, other: Type) -> Type:
     if types.FLOAT in (one, other) and (one.is_integral or other.is_integral):
         return types.DOUBLE
     return common_type(one, other) or STRING
-
-
-def _owner(part: Part) -> str:
-    return part.origin.path if part.origin else part.name
 
 
 def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

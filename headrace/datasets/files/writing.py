@@ -121,7 +121,7 @@ class FileSink:
                 self.use.attempt.delivered(self.store.locate(path))
 
     def _write_rows(self, name: str, part: Part, batches: Iterable[pa.RecordBatch]) -> None:
-        source = part.origin.path if part.origin else part.name
+        source = part.full_name
         for each_name, rows in self._split(name, part, batches):
             inner = posixpath.basename(each_name).removesuffix(self._packed_extension())
             with self.create(self.claim(each_name, source)) as member, member(inner) as stream:

@@ -4,13 +4,10 @@ import re
 
 import msgspec
 
-from headrace.definitions.control import CONTROL_ACTIVITIES
+from headrace.definitions.control import CALLS, CONTROL_ACTIVITIES, WRITES_VARIABLE
 from headrace.definitions.model import Activity
 from headrace.values import Json, member
 
-CALLS = ("ExecutePipeline", "InvokePipeline")
-LOOPS = ("ForEach", "Until")
-WRITES_VARIABLE = ("SetVariable", "AppendVariable")
 BRANCHES = ("IfCondition", "Switch")
 EVALUATED = (*WRITES_VARIABLE, *BRANCHES, "Filter")
 """Activities that only evaluate an expression."""

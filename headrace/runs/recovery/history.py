@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from headrace.definitions.breakpoints import way_to
+from headrace.definitions.control import CALLS, LOOPS
 from headrace.definitions.dependencies import downstream_of, reached_from
 from headrace.definitions.model import Activity, Pipeline
 from headrace.errors import HeadraceError
@@ -19,7 +20,6 @@ from headrace.runs.records import (
 from headrace.runs.runtime import Runtime
 from headrace.values import member
 
-from .effects import CALLS, LOOPS
 from .tracks import Edits, Items, Result, Track, follow
 
 DUE = "Queued"

@@ -5,7 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from headrace.definitions.control import CONTROL_ACTIVITIES, RETURN_VALUE
+from headrace.definitions.control import (
+    CALLS,
+    CONTROL_ACTIVITIES,
+    LOOPS,
+    RETURN_VALUE,
+    WRITES_VARIABLE,
+)
 from headrace.definitions.dependencies import (
     deciding_failure,
     fatal_handlers,
@@ -17,7 +23,7 @@ from headrace.runs.records import Run, changed
 from headrace.runs.runtime import Runtime
 from headrace.values import member
 
-from .effects import BRANCHES, CALLS, EVALUATED, LOOPS, WRITES_VARIABLE, has_effects, varies
+from .effects import BRANCHES, EVALUATED, has_effects, varies
 from .history import DUE, History, no_longer_logged
 from .masks import is_masked_at
 from .tracks import Items, Track

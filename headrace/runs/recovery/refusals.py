@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from itertools import product
 
+from headrace.definitions.control import CALLS
 from headrace.runs import reruns
 from headrace.runs.messages import how_to_repeat
 from headrace.runs.records import Run, changed
 from headrace.runs.runtime import Runtime
 from headrace.values import find_name, member
 
-from .effects import CALLS, has_effects
+from .effects import has_effects
 from .history import CannotRecover, History
 from .keeping import Recovery
 from .tracks import Edits, Items, Track, follow

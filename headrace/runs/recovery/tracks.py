@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from headrace.definitions.control import CALLS, LOOPS
 from headrace.definitions.model import Activity, Pipeline
 from headrace.runs.records import ActivityRun
-
-from .effects import CALLS, LOOPS
 
 type Items = tuple[str, ...]
 """An iteration, by its `item_keys`."""
