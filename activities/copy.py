@@ -111,10 +111,18 @@ def _begin(settings: Settings, call: Call) -> tuple[State, list[Share], Inputs]:
     def state() -> State:
         # A share has as many files under way as a whole copy would.
         at_once = job.most_workers and max(1, job.most_workers // REMOTE_WORKERS)
-        places = [job.shared_folder] if job.shared_folder else list(call.attempt.places)
-        move = (job.deletes, job.moved.key, job.moved.job) if job.moved else (None, "", "")
-        shown = job.tally, start, job.types, at_once, log.folder, places
-        return State(*shown, *move, inputs.warnings)
+        return State(
+            tally=job.tally,
+            start=start,
+            types=job.types,
+            at_once=at_once,
+            log_folder=log.folder,
+            places=[job.shared_folder] if job.shared_folder else list(call.attempt.places),
+            deletes=job.deletes if job.moved else None,
+            source=job.moved.key if job.moved else "",
+            reread_by=job.moved.job if job.moved else "",
+            warnings=inputs.warnings,
+        )
 
     def go_on_if_lost() -> None:
         call.attempt.will_return(lambda: Pending(msgspec.to_builtins(state()), 0))

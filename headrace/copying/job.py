@@ -135,9 +135,15 @@ class Job:
         origin = place_of(selection.store, selection.root)
         if not (moves or (target and (is_below(target, origin) or is_below(origin, target)))):
             return None
-        described = selection.store, ["Copy", selection.identity, target], selection.since
-        job = digest(replaced, self._sink.options) if (replaced := self._replaced()) else ""
-        return FileInput(*described, moves, selection.may_select, takes_turns=True, job=job)
+        return FileInput(
+            store=selection.store,
+            identity=["Copy", selection.identity, target],
+            since=selection.since,
+            is_removed=moves,
+            may_select=selection.may_select,
+            takes_turns=True,
+            job=digest(replaced, self._sink.options) if (replaced := self._replaced()) else "",
+        )
 
     def _note_removals(self, source: FileSource) -> None:
         if self._inputs.waiting and self.counters.get("rowsSkipped"):
@@ -216,8 +222,9 @@ class Job:
             format, structure = sink.files.format, typed_structure(self._sink.dataset)
             target = Target(format.holds, structure=structure, refuse=format.refuse_unwritable)
             merging = sink.merges
-        given = self._source, self._translator, target
-        translate = Translation(*given, merging=merging, preview=preview)
+        translate = Translation(
+            self._source, self._translator, target, merging=merging, preview=preview
+        )
         self._source.count(rowsRead=0, rowsCopied=0)
 
         def write(parts: Iterable[Part]) -> None:

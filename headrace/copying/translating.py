@@ -98,8 +98,10 @@ class Translation:
             to_database = target.holds == "table" and not target.stored_as
             if (part.origin or unfolder) and not to_database and not settings.allow_data_truncation:
                 settings = replace(settings, allow_data_truncation=False)
-            given = columns, self._structure, part.full_name, target, settings
-            planner = Planner(*given, semicolons=has_semicolons(self._use.dataset))
+            semicolons = has_semicolons(self._use.dataset)
+            planner = Planner(
+                columns, self._structure, part.full_name, target, settings, semicolons=semicolons
+            )
             self._plans[key] = planner.routes(
                 by_position(mappings) if unfolder else mappings, likely
             )

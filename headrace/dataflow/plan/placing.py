@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 
-from ..expressions import call
 from ..expressions.tree import (
     Aggregate,
     Apply,
@@ -11,12 +10,10 @@ from ..expressions.tree import (
     Expr,
     Place,
     Reference,
-    is_constant,
     walk,
     with_parts,
 )
 from .null_tests import ANY_COLUMN
-from .stream import Stream
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,22 +62,3 @@ def _is_in(path: str, column: str) -> bool:
 
 def _ends(path: str) -> list[int]:
     return [*(index for index, character in enumerate(path) if character == "."), len(path)]
-
-
-def with_inputs_computed(rows: Stream, function: Aggregate) -> tuple[Stream, Aggregate]:
-    """The rows with a field for each of the function's arguments, and the function of those.
-
-    DuckDB would also work one out for rows that the condition leaves out, and for some functions
-    twice, which could fail or be counted wrongly.
-    """
-
-    def computed(value: Expr, condition: Expr | None = None) -> Expr:
-        nonlocal rows
-        if not isinstance(value, Apply) or is_constant(value):
-            return value
-        rows, (field,) = rows.computing([call("iif", condition, value) if condition else value])
-        return field
-
-    condition = function.condition and computed(function.condition)
-    arguments = tuple(computed(argument, condition) for argument in function.arguments)
-    return rows, replace(function, arguments=arguments, condition=condition)

@@ -8,7 +8,7 @@ from typing import cast
 from .. import types
 from ..expressions import call
 from ..expressions.scope import Column
-from ..expressions.tree import Aggregate, Expr, Reference, walk
+from ..expressions.tree import Aggregate, Apply, Expr, Reference, is_constant, walk
 from . import nodes
 from .fields import NOTHING, fields_in, fresh, integer
 from .marks import Marks
@@ -63,6 +63,25 @@ class Stream:
                 added[field.name] = value
         node = nodes.Project(self.node, added) if added else self.node
         return self._evaluating(node, added.values()), fields
+
+    def computing_arguments(self, function: Aggregate) -> tuple[Stream, Aggregate]:
+        """The stream with a field for each of the function's arguments, and the function of those.
+
+        DuckDB would also work one out for rows that the condition leaves out, and for some
+        functions twice, which could fail or be counted wrongly.
+        """
+        rows = self
+
+        def computed(value: Expr, condition: Expr | None = None) -> Expr:
+            nonlocal rows
+            if not isinstance(value, Apply) or is_constant(value):
+                return value
+            rows, (field,) = rows.computing([call("iif", condition, value) if condition else value])
+            return field
+
+        condition = function.condition and computed(function.condition)
+        arguments = tuple(computed(argument, condition) for argument in function.arguments)
+        return rows, replace(function, arguments=arguments, condition=condition)
 
     def _evaluating(self, node: nodes.Node, values: Iterable[Expr]) -> Stream:
         """A cached lookup is a join underneath."""

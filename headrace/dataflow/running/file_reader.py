@@ -100,10 +100,14 @@ class FileReader(Reader):
             globs.check_worked_out(self._end, self._use)
         # Whatever removes these files goes on from any other that did. A rewrite is one flow's.
         owner = "" if is_removed else site.wiring.name.casefold()
-        identity = [owner, selection.path, given.wildcard_paths, given.file_list]
-        may_select = partial(globs.may_select, selection, given)
-        described = self._store, identity, selection.since
-        source = FileInput(*described, is_removed, may_select, takes_turns=is_removed)
+        source = FileInput(
+            store=self._store,
+            identity=[owner, selection.path, given.wildcard_paths, given.file_list],
+            since=selection.since,
+            is_removed=is_removed,
+            may_select=partial(globs.may_select, selection, given),
+            takes_turns=is_removed,
+        )
         selected = site.inputs.select(source, list_files)
         self._source_key, self._job = source.key, site.inputs.job_of(source)
         if is_removed:

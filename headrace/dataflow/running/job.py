@@ -229,9 +229,9 @@ class _Job:
             self._attempt.effects_recorded()
 
     def _would_double(self, name: str, sink: WrittenSink) -> bool:
-        writers = (writer for writer in self._writers if writer.name == name)
-        is_kept = any(self._kept_figures(writer, sink) for writer in writers)
-        return is_kept and not self._call.dispatch.may_repeat
+        return not self._call.dispatch.may_repeat and any(
+            self._kept_figures(writer, sink) for writer in self._writers if writer.name == name
+        )
 
     def _kept_figures(self, writer: Writer, sink: WrittenSink | None) -> JsonObject | None:
         """Those of an earlier attempt, unless a TRUNCATE before this one has taken its rows."""

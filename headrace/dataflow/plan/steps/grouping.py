@@ -15,7 +15,6 @@ from ..context import UNKNOWN
 from ..fields import any_of, fields_in, fresh, integer, rewrite
 from ..mapping import columns_made
 from ..patterns import Made
-from ..placing import with_inputs_computed
 from ..step import Step
 from ..stream import Arrival, Stream
 from .columns import locals_of, with_local
@@ -46,7 +45,7 @@ def _grouped(step: Step, rows: Stream, keys: Sequence[Made], made: Sequence[Made
         nonlocal rows
         if isinstance(part, Aggregate) and part not in known:
             known[part] = field = fresh(part.type)
-            rows, functions[field.name] = with_inputs_computed(rows, part)
+            rows, functions[field.name] = rows.computing_arguments(part)
         if isinstance(part, Reference) and part not in known:
             name = next((c.name for c in before.columns if c.value == part), "A row's mark")
             raise FlowError(f"'{name}' is neither in groupBy nor inside an aggregate function.")

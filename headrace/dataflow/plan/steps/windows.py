@@ -12,7 +12,6 @@ from .. import nodes
 from ..fields import fresh, rewrite
 from ..needs import ORDER_MATTERS
 from ..nodes import Frame, Order, Over, SortKey
-from ..placing import with_inputs_computed
 from ..step import Step
 from ..stream import Stream
 from .grouping import columns_over
@@ -38,7 +37,7 @@ def window(step: Step) -> Stream:
         nonlocal rows
         if not isinstance(part, Aggregate):
             return None
-        rows, part = with_inputs_computed(rows, part)
+        rows, part = rows.computing_arguments(part)
         functions[(field := fresh(part.type)).name] = part, _over(part.function, base, whole)
         return field
 
