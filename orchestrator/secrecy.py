@@ -16,6 +16,8 @@ from .frame import Frame
 
 
 class SecretNotKept(HeadraceError):
+    """A rerun needs a secret from an earlier run, which the run log masked."""
+
     code = "CannotRecover"
 
 

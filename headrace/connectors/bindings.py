@@ -20,6 +20,8 @@ _LOOPBACK = re.compile(
 
 
 class UnusableBinding(HeadraceError):
+    """The address that headrace.toml gives a linked service can't be used in the sandbox."""
+
     code = "UnusableBinding"
 
 

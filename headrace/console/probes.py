@@ -49,6 +49,8 @@ class Listing(Record, frozen=True):
 
 
 class ConnectionTest(Record, frozen=True):
+    """The result of testing a linked service's connection."""
+
     message: str
     reached: bool = False
     """The real service answered."""

@@ -22,7 +22,7 @@ _ALWAYS_WRITTEN = ("type", "fileExtension", "quoteAllText", "enableVertiParquet"
 """Format settings that ADF Studio writes whether or not a copy reads rows."""
 
 
-def is_as_is(source: FileSource, sink: FileSink, translator: Translator) -> bool:
+def can_copy_bytes(source: FileSource, sink: FileSink, translator: Translator) -> bool:
     """Whether the two formats are identical, and the copy asks for no change to the rows."""
     old, new = source.files.format, sink.files.format
     same = (old.name, asdict(cast(Any, old))) == (new.name, asdict(cast(Any, new)))

@@ -30,7 +30,7 @@ from headrace.runs.storage.shelf import digest
 from headrace.values import Json, member
 
 from . import shares
-from .file_bytes import copy_file, is_as_is, write_archive
+from .file_bytes import can_copy_bytes, copy_file, write_archive
 from .inputs import FileInput, Inputs
 from .logs import Log, timestamp
 from .settings import CopySettings
@@ -84,8 +84,8 @@ class Job:
             return
         # Before the sink opens, so that a missing file runs no pre-copy script.
         source = FileSource(self._wanting(), share, lambda s: self._select(s, written_source))
-        if share and (guarded := self._guarded(source.selection)):
-            self._inputs.add(guarded, share)
+        if share and (at_risk := self._input_at_risk(source.selection)):
+            self._inputs.add(at_risk, share)
         with sink_kind.sink(self._sink) as sink:
             if not isinstance(sink, FileSink):
                 self._all_rows(source, sink)
@@ -114,20 +114,20 @@ class Job:
 
     def _select(self, source: FileSource, written_source: Callable[[], Json]) -> list[Selected]:
         selection = source.selection
-        if (guarded := self._guarded(selection)) is None:
+        if (at_risk := self._input_at_risk(selection)) is None:
             return source.list_files()
         self._inputs.resume()
-        if guarded.is_removed:
+        if at_risk.is_removed:
             bounds.check_expressions(self._source, written_source)
             bounds.check_selection(selection)
-        selected = self._inputs.select(guarded, source.list_files)
-        if guarded.is_removed:
-            self.moved = guarded
+        selected = self._inputs.select(at_risk, source.list_files)
+        if at_risk.is_removed:
+            self.moved = at_risk
             self._inputs.will_replace(self._replaced())
             bounds.check_links(source.store, selection.root, (f.entry.path for f in selected))
         return selected
 
-    def _guarded(self, selection: Selection) -> FileInput | None:
+    def _input_at_risk(self, selection: Selection) -> FileInput | None:
         """The source, if the copy deletes its files or may write among them."""
         moves, target = selection.settings.delete_files_after_completion, ""
         if not moves and kind_of(self._sink.dataset.type) is files:
@@ -186,7 +186,7 @@ class Job:
         verify = self._settings.validate_data_consistency
         if source.files.as_bytes and sink.files.as_bytes:
             self._bytes(source, sink, verify=verify)
-        elif is_as_is(source, sink, self._translator):
+        elif can_copy_bytes(source, sink, self._translator):
             self._each(source, sink, partial(copy_file, source, sink, verify=verify))
         elif sink.merges:
             self._all_rows(source, sink)

@@ -38,6 +38,8 @@ class Spool:
 
 
 class SqlSource(Protocol):
+    """A Copy's database source, as its sink sees it when checking a pre-copy script."""
+
     database: Database
     sql: str
     """Its query, or the name of its table or procedure."""

@@ -25,6 +25,8 @@ _SHORTEST_SOUGHT = 12
 
 @dataclass(frozen=True, slots=True)
 class SecretSetting:
+    """An app setting that holds a secret which was written in a definition."""
+
     name: str
     where: Where
     value: str = field(repr=False)

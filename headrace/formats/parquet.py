@@ -32,7 +32,7 @@ class Parquet(Format):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        from headrace.rows.names import require_few
+        from headrace.rows.names import check_column_count
 
         from .nanoseconds import exact_rows
         from .validity import checked
@@ -50,7 +50,7 @@ class Parquet(Format):
 
         parquet = opened("us")
         schema, metadata = parquet.schema_arrow, parquet.metadata
-        require_few(len(schema), file.path)
+        check_column_count(len(schema), file.path)
         # Arrow takes a dot in a name for a path, and counts no rows where it reads no column.
         selects = not any("." in name for name in schema.names)
         used = None

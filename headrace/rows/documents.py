@@ -10,7 +10,7 @@ from headrace.errors import HeadraceError
 
 from .json_rows import has_documents
 from .json_texts import to_documents, to_lines
-from .names import MAX_COLUMNS, require_few
+from .names import MAX_COLUMNS, check_column_count
 from .trees import Path, Tree
 
 __all__ = ["Path", "as_columns", "dotted", "first_columns", "parse_path", "texts_at", "tree_of"]
@@ -58,7 +58,7 @@ def as_columns(paths: Iterable[Path], owner: str) -> list[Path]:
         "Each key, at any depth, makes one. List the columns in the translator's mappings, or set "
         "its columnFlattenSettings.treatStructAsString."
     )
-    require_few(len(found), owner, advice)
+    check_column_count(len(found), owner, advice)
     return found
 
 

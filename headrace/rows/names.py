@@ -42,7 +42,7 @@ def require_distinct(names: Iterable[str], owner: str) -> None:
             )
 
 
-def require_few(columns: int, owner: str, advice: str = "") -> None:
+def check_column_count(columns: int, owner: str, advice: str = "") -> None:
     if columns > MAX_COLUMNS:
         message = f"{owner} has more columns than the limit of {MAX_COLUMNS:,}. {advice}"
         raise HeadraceError(message.rstrip())

@@ -17,7 +17,7 @@ _MOST_NAMED = 3
 
 
 class KeptFile(msgspec.Struct, frozen=True, array_like=True):
-    """One version of a file."""
+    """One version of a source file that was loaded and not deleted."""
 
     path: str
     etag: str | None
@@ -26,7 +26,7 @@ class KeptFile(msgspec.Struct, frozen=True, array_like=True):
 
 
 class KeptFiles:
-    """Those of each source, by the source's key."""
+    """The run log's record of kept files, by their source's key."""
 
     def __init__(self, storage: Storage) -> None:
         self._shelf = Shelf(storage, "work/kept/")

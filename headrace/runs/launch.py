@@ -244,7 +244,7 @@ def _logged(runtime: Runtime, run: Run, rerun: Rerun | None) -> Run:
         )
         refusals.check(runtime, run)
     runtime.log.create(run)
-    reruns.succeed(runtime, last, run)
+    reruns.make_latest(runtime, last, run)
     return runtime.log.run(run.run_id)
 
 

@@ -41,7 +41,7 @@ def landing(links: Links, factory: Factory, service: str) -> str:
 
 
 def link_before_run(links: Links, factory: Factory, service: str) -> ServiceLink:
-    """With `{name}` for each value that is known only at run time."""
+    """A linked service, with `{name}` for each value that is known only at run time."""
     declared = factory.linked_service(service).parameters
     unknown = {name: f"{{{name}}}" for name, spec in declared.items() if spec.default is None}
     return _linker_before_run(links, factory).named(service, unknown)
@@ -50,7 +50,7 @@ def link_before_run(links: Links, factory: Factory, service: str) -> ServiceLink
 def validator_for(
     links: Links, factory: Factory, mocked: frozenset[str] = frozenset()
 ) -> Validator:
-    """One that also reports each binding which the sandbox would refuse."""
+    """A validator that also reports each binding which the sandbox would refuse."""
 
     def binding_problems(service: str) -> list[Problem]:
         try:

@@ -201,6 +201,8 @@ class EarlierResults(Message, kw_only=True, frozen=True):
 
 
 class EarlierItem(msgspec.Struct, frozen=True, array_like=True):
+    """A ForEach item that an earlier run began."""
+
     key: str
     effects: int
     """How many activities have taken effect for it."""

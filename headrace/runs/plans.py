@@ -20,7 +20,7 @@ from .system import ANY_SETTING, SETTINGS, system_variables
 def secure_parameters(
     factory: Factory, pipeline: Pipeline, values: JsonObject, passed: list[str]
 ) -> list[str]:
-    """Those that are secrets by their type, use or name, or that a parent `passed` one in."""
+    """The parameters that are secrets by type, use or name, or that a parent `passed` one in."""
     known = finder_for(factory).in_document(factory.document("pipeline", pipeline.name)).names
     return [
         name

@@ -44,7 +44,7 @@ def child_to_recover(runtime: Runtime, run_id: str | None, pipeline: str) -> Run
     return latest(runtime, earlier) if is_same else None
 
 
-def succeed(runtime: Runtime, earlier: Run, run: Run) -> None:
+def make_latest(runtime: Runtime, earlier: Run, run: Run) -> None:
     """Put `run`, which is logged, next in line. Of two that race, the loser leaves the log."""
     if (winner := runtime.log.note_rerun(earlier.run_id, run.run_id)) != run.run_id:
         runtime.log.remove(run)

@@ -28,8 +28,10 @@ _URL_HOST = re.compile(r"(?i)https?://(?:[^/\s@{']*@(?!\{))?([\w.-]*\w)(?![\w.-]
 
 
 def host_targets(links: Links, factory: Factory) -> Targets:
-    """Of every linked service, and of each host that was allowed. A vault holds no data, so it
-    doesn't count."""
+    """Whether each linked service, and each host that was allowed, is real or stands in.
+
+    A vault holds no data, so it doesn't count.
+    """
     names = {name.casefold() for name in factory.names("linkedService")}
     hosts = (name for name in links.reach.allowed - names if not is_loopback(name))
     targets: Targets = dict.fromkeys(hosts, "allowed")

@@ -19,7 +19,7 @@ def is_portable(name: str) -> bool:
 
 
 class BlobNames:
-    """Gives such a blob's file a substitute name, such as `10_30~<digest>.csv` for `10:30.csv`.
+    """Gives a blob's file a name that any disk takes: `10_30~<digest>.csv` for `10:30.csv`.
 
     A file of the same name in `folder` holds the blob's own name. So no other file's name is
     decoded, and whatever people put in the sandbox is listed as they named it.

@@ -67,6 +67,8 @@ class _Record(msgspec.Struct, rename="camel"):
 
 
 class StandInNames:
+    """Chooses and records the folder or file that stands in for each address."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self.survey: Callable[[], Survey] = Survey
         """Its order decides who gets a contested name, whichever service is used first."""

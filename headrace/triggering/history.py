@@ -35,6 +35,8 @@ class TriggerRun(Record, kw_only=True, frozen=True):
 
 
 class OtherTargets(HeadraceError):
+    """A trigger run was made with another set of real services than this host has."""
+
     code = "Conflict"
 
     def __init__(self) -> None:

@@ -36,6 +36,8 @@ def occasion_of(plan: Plan[EventFilter], armed_at: datetime) -> str:
 
 @dataclass
 class WatchedFiles:
+    """The files that one blob trigger has seen in one store."""
+
     runtime: Runtime
     plan: Plan[EventFilter]
     store: FileStore

@@ -24,6 +24,8 @@ _COMMITS = r"create|alter|drop|rename|commit|start\s+transaction"
 
 @dataclass
 class Dependencies:
+    """The database objects that some SQL names, directly or through their definitions."""
+
     sql: str
     objects: set[TableName] = field(default_factory=set)
     """In lower case."""

@@ -20,7 +20,10 @@ _ERROR_OPTIONS = ("outputAssertFailedRows", "ignoreAssertFailedRows")
 
 
 class NullTests:
-    """Names are in lower case, and a field's is its path: `order.price`."""
+    """The columns that a script tests for null or for whether they convert.
+
+    Names are in lower case, and a field's is its path: `order.price`.
+    """
 
     def __init__(self, graph: Graph, beyond: frozenset[str] = frozenset()) -> None:
         """`beyond` are those tested after a flowlet."""

@@ -18,6 +18,8 @@ from .null_tests import ANY_COLUMN
 
 @dataclass(frozen=True, slots=True)
 class Placing:
+    """Marks a step's expressions with the step, column and row that their errors will name."""
+
     place: Place
     names: Mapping[Expr, str]
     """Of the incoming columns."""

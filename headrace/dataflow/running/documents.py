@@ -6,7 +6,7 @@ import msgspec
 import pyarrow as pa
 
 from headrace.errors import HeadraceError
-from headrace.rows.names import require_few
+from headrace.rows.names import check_column_count
 from headrace.values import Json, JsonObject
 
 from .. import types
@@ -47,7 +47,7 @@ class Documents:
             "Each key, at any depth, makes one. Turn off allowSchemaDrift, or declare as a map or "
             "as string each object whose keys vary."
         )
-        require_few(_count_leaves(found), "The source", advice)
+        check_column_count(_count_leaves(found), "The source", advice)
         return found.fields
 
     def _catch_up(self) -> None:

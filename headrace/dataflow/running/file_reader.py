@@ -97,7 +97,7 @@ class FileReader(Reader):
         if site.inputs is None:
             return list_files()
         if is_removed := bool(given.purge_files or given.move_files):
-            globs.check_worked_out(self._end, self._use)
+            globs.check_filters(self._end, self._use)
         # Whatever removes these files goes on from any other that did. A rewrite is one flow's.
         owner = "" if is_removed else site.wiring.name.casefold()
         source = FileInput(

@@ -28,7 +28,7 @@ from ..types import STRING
 from .ends import End
 from .feed import Feed
 from .file_layout import Layout
-from .globs import check_worked_out
+from .globs import check_filters
 from .options import FileSinkOptions
 from .site import Site
 from .writers import Writer
@@ -126,7 +126,7 @@ class FileWriter(Writer):
                 "Give it one.",
                 "truncate",
             )
-        check_worked_out(self.end, self._use)
+        check_filters(self.end, self._use)
         old = {file.path: file for file in self._store.list(self._files.folder, recursive=True)}
         check_links(self._store, self._files.folder, old)
         return old

@@ -55,15 +55,15 @@ def may_select(selection: Selection, options: FileSourceOptions, path: str) -> b
     )
 
 
-def check_worked_out(end: End, use: Use) -> None:
+def check_filters(end: End, use: Use) -> None:
     """Refuse a name or a filter that is null, where files will be deleted or moved."""
     bounds.check_expressions(use)
     for name, value in end.endpoint.options.items():
         if find_name(name, _LIMITS) and value is None:
-            raise bounds.unworked_filter(name, "null")
+            raise bounds.missing_filter_error(name, "null")
         paths = value if name == "wildcardPaths" and isinstance(value, list | tuple) else ()
         if None in paths and not any(join(to_text(path)).strip() for path in paths):
-            raise bounds.unworked_filter(name, "null")
+            raise bounds.missing_filter_error(name, "null")
 
 
 def _listed(selection: Selection) -> Iterator[Selected]:

@@ -234,7 +234,7 @@ class _Job:
         )
 
     def _kept_figures(self, writer: Writer, sink: WrittenSink | None) -> JsonObject | None:
-        """Those of an earlier attempt, unless a TRUNCATE before this one has taken its rows."""
+        """The sink's counts from an earlier attempt, or None if it must be written again."""
         if sink is None or sink.target != _target(writer):
             return None
         if "rowsRejected" in sink.figures and self._call.dispatch.may_repeat:

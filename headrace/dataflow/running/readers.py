@@ -59,7 +59,7 @@ class Reader:
         return {}
 
     def files_to_move(self) -> list[str]:
-        """Their places."""
+        """The places of the files that `moveFiles` will move."""
         return []
 
     def moves(self) -> list[Removals]:

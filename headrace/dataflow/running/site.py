@@ -48,7 +48,7 @@ class Site:
         )
 
     def links(self) -> Iterator[Link]:
-        """Of every source and sink."""
+        """The linked services of every source and sink."""
         for step in self.wiring.steps.values():
             if step.dataset:
                 dataset = self._dataset(step.dataset)

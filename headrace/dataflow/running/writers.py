@@ -46,7 +46,7 @@ class Writer:
         raise NotImplementedError
 
     def files_written(self) -> Iterable[str]:
-        """Their places."""
+        """The places of the files that it has written."""
         return ()
 
     def inputs_replaced(self) -> set[str]:

@@ -26,6 +26,8 @@ class BadValue(FlowError):
 
 @dataclass(frozen=True, slots=True)
 class Checks:
+    """Writes the SQL that reports a bad value, or counts a null, for one step and column."""
+
     place: Place
     row: str = "NULL"
     """SQL for `place.row`."""

@@ -40,6 +40,8 @@ def _has_wide_decimal(type: Type) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class JsonReader:
+    """Writes the SQL that reads JSON text in the shape of a type."""
+
     checked: Callable[[str, str, Type, str], str]
     """SQL for a structure or map, given its value, any text in its place, its type and path."""
 

@@ -35,10 +35,10 @@ def check_expressions(
         for path, value in _names_and_filters(evaluated):
             is_blank = find_name(path[-1], _FILTERS) and not join(to_text(value)).strip()
             if (value is None or (is_blank and not allow_blank)) and _is_dynamic(written(), path):
-                raise unworked_filter(path[-1], "null" if value is None else "no text")
+                raise missing_filter_error(path[-1], "null" if value is None else "no text")
 
 
-def unworked_filter(name: str, result: str) -> HeadraceError:
+def missing_filter_error(name: str, result: str) -> HeadraceError:
     return HeadraceError(
         f"The expression in {name} gave {result}. Without that limit more files would be deleted, "
         f"so none were. Mend the expression, or leave {name} out."

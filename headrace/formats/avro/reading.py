@@ -17,7 +17,7 @@ from fastavro.schema import SchemaParseException
 
 from headrace.rows.columns import Traits, with_traits
 from headrace.rows.json_rows import ENCODER
-from headrace.rows.names import require_few
+from headrace.rows.names import check_column_count
 
 from ..base import FormatError, Reading, Rows
 from ..validity import NOT_UTF8, bad_value, checked
@@ -60,7 +60,7 @@ def read(file: Reading) -> Rows:
                     raise
                 done += block.rows
 
-    require_few(len(schema), file.path)
+    check_column_count(len(schema), file.path)
     return Rows(schema, checked((batch.cast(schema) for batch in batches()), file.path))
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from headrace.rows.names import require_few
+from headrace.rows.names import check_column_count
 from headrace.rows.texts import joined, literal
 from headrace.rows.threads import read_ahead
 
@@ -52,7 +52,7 @@ class _Reader:
             for found in self._quoting.rows(block.text):
                 if found[1].strip(blank):
                     self._width = self._quoting.width(found[1])
-                    require_few(self._width, self._file.path, _ONE_ROW)
+                    check_column_count(self._width, self._file.path, _ONE_ROW)
                     start = found.end() if self._dialect.header else found.start()
                     rest = Block(block.text[start:], block.line + count_lines(block.text[:start]))
                     later = read_ahead(map(self._parsed, blocks), lambda b: 4 * len(b[0].text))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from python_calamine import CellError
 
 from headrace.rows.columns import Traits, with_traits
-from headrace.rows.names import require_few
+from headrace.rows.names import check_column_count
 
 from ..base import FormatError, Reading, Rows
 from .areas import LAST_ROW, Area, cell_name
@@ -32,7 +32,7 @@ class Table:
         if not (first := next(groups, [])):
             return Rows(pa.schema([]), iter(()))
         self._kept = self._extent(first)
-        require_few(len(self._kept), self._file.path, "Set the dataset's range to fewer.")
+        check_column_count(len(self._kept), self._file.path, "Set the dataset's range to fewer.")
         names = [""] * len(self._kept)
         if header:
             self._refuse_a_title(first[:_TITLE_ROWS])

@@ -14,7 +14,7 @@ from pyarrow import orc
 
 from headrace.errors import Unsupported
 from headrace.extras import require
-from headrace.rows.names import require_few
+from headrace.rows.names import check_column_count
 
 from ..base import SPARK_VERSION, FormatError, Rows
 from ..nanoseconds import exact_rows
@@ -32,7 +32,7 @@ _DAY = 86_400 * 10**6
 def schema_and_batches(stream: BinaryIO, path: str) -> Iterator[pa.Schema | pa.RecordBatch]:
     with _explained(path):
         file = _File(stream)
-        require_few(len(schema := file.schema("us")), path)
+        check_column_count(len(schema := file.schema("us")), path)
         rows = Rows(schema, checked(file.batches("us", schema.names), path))
         timed = [a for a, b in zip(file.schema("ns"), schema, strict=True) if a.type != b.type]
         if timed and SPARK_VERSION not in file.source.metadata:

@@ -28,6 +28,8 @@ _PASSED_OVER = ("Skipped", "Inactive")
 
 
 class CannotRecover(HeadraceError):
+    """A rerun from failure is refused, as it might repeat work."""
+
     code = "CannotRecover"
 
 

@@ -17,7 +17,7 @@ from .tracks import Edits, Items, Track, follow
 
 
 def check(runtime: Runtime, run: Run) -> None:
-    """`run` and the children that it will recover. It needn't be in the log yet."""
+    """Raise `CannotRecover` if `run` or a child might repeat work. It needn't be logged yet."""
     recovery = Recovery(runtime, run)
     if doubt := next(_doubts(recovery), None):
         raise CannotRecover(f"The pipeline '{run.pipeline_name}' can't be recovered: {doubt}")

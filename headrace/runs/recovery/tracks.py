@@ -72,6 +72,8 @@ class Track:
 
 @dataclass(frozen=True, slots=True)
 class Edits:
+    """A pipeline's activities, matched with those that it had in earlier runs."""
+
     tracks: list[Track]
     """Of the pipeline as it is now."""
     removed: list[Track]

@@ -14,10 +14,11 @@ HELD_SECONDS = 2.0
 
 
 class ScriptConnection(Connection):
-    """To the script, each commit is final. DuckDB's own is held back until the script ends.
+    """A connection that holds back DuckDB's commit until the user's script ends.
 
-    Other sessions mustn't wait long to see the rows, so a script that pauses or goes on for
-    `HELD_SECONDS` commits what it has. A rollback goes back only to the script's last commit.
+    To the script, each commit is final: a rollback goes back only to its last one. Other sessions
+    mustn't wait long to see the rows, so a script that pauses or goes on for `HELD_SECONDS`
+    commits what it has.
     """
 
     _committed = 0

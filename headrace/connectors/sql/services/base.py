@@ -64,7 +64,7 @@ class SqlService(DatabaseConnector):
     def address_in(self, given: Options) -> Address:
         """The server, and the database. Either may be empty."""
         _, host, port = (given.get(key, "") for key in self.place_keys)
-        return place_of(host, port, self.usual_port, given.get(self.database_key, ""))
+        return database_address(host, port, self.usual_port, given.get(self.database_key, ""))
 
     def _readable_options(self) -> Options:
         """The sandbox needs no more of a connection string than where it leads."""
@@ -97,7 +97,7 @@ class SqlService(DatabaseConnector):
         return Server(place, lambda: self.connect(given, access))
 
 
-def place_of(host: str, port: str, usual_port: int, database: str) -> Address:
+def database_address(host: str, port: str, usual_port: int, database: str) -> Address:
     """The usual port stands for the product, as one host may run several."""
     server = server_name(host, port, usual_port) if host else ""
     return server, database.strip().lower(), str(usual_port) if host else ""

@@ -9,7 +9,7 @@ from headrace.connectors.base import Access
 from .. import options
 from ..options import Options, present
 from . import mysql, postgresql, sql_server
-from .base import SqlService, installed_driver, odbc_wire, place_of
+from .base import SqlService, database_address, installed_driver, odbc_wire
 
 if TYPE_CHECKING:
     from ..wire import Wire
@@ -58,7 +58,9 @@ class Odbc(SqlService):
         known = (
             usual for name, usual in usual_ports.items() if re.search(name, driver, re.IGNORECASE)
         )
-        return place_of(host or first("dsn", "filedsn", "dbq"), port, next(known, 0), database)
+        return database_address(
+            host or first("dsn", "filedsn", "dbq"), port, next(known, 0), database
+        )
 
     def reached(self, given: Options) -> list[str] | None:
         """Only a driver known by name, with plain options, is known to go where `server` says."""

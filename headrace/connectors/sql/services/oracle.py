@@ -8,7 +8,7 @@ from headrace.connectors.base import Access
 
 from .. import options
 from ..options import Options, present
-from .base import SqlService, installed_driver, odbc_wire, place_of
+from .base import SqlService, database_address, installed_driver, odbc_wire
 
 if TYPE_CHECKING:
     from ..wire import Wire
@@ -51,7 +51,9 @@ class Oracle(SqlService):
         if easy_connect := re.fullmatch(r"(?:(?:tcp:)?//)?([\w.-]+)(?::(\d+))?/(.*)", target):
             parts = dict(zip(("host", "port", "sid"), easy_connect.groups(""), strict=True))
         service = parts.get("service_name") or parts.get("sid", "")
-        return *place_of(parts.get("host", target), parts.get("port", ""), 1521, service), user
+        return *database_address(
+            parts.get("host", target), parts.get("port", ""), 1521, service
+        ), user
 
     def reached(self, given: Options) -> list[str] | None:
         """Only host:port/service tells: an alias or a descriptor may lead anywhere."""

@@ -12,7 +12,14 @@ from headrace.errors import Unsupported
 
 from .. import options
 from ..options import Options, is_on, present
-from .base import LOGIN_SECONDS, SqlService, installed_driver, odbc_wire, place_of, whole_number
+from .base import (
+    LOGIN_SECONDS,
+    SqlService,
+    database_address,
+    installed_driver,
+    odbc_wire,
+    whole_number,
+)
 
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
@@ -190,7 +197,7 @@ def address_in(given: Options) -> Address:
     host, _, instance = server.strip().lower().partition("\\")
     host = "localhost" if host in (".", "(local)") else host
     port = port or given.get("port", "")
-    server, *rest = place_of(host, port, 1433, given.get("database", ""))
+    server, *rest = database_address(host, port, 1433, given.get("database", ""))
     is_named = instance not in ("", "mssqlserver") and not port
     return f"{server}\\{instance}" if is_named else server, *rest
 
